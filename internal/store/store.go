@@ -1,0 +1,49 @@
+// Package store holds all of the relay's SQL. Statements name the schema as "outbox", in double quotes,
+// and pass through Store.sql.
+package store
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/outbox-relay/relay/migrations"
+)
+
+// Store is one outbox. It is safe for concurrent use.
+type Store struct {
+	pool   *pgxpool.Pool
+	schema string
+}
+
+// Open prepares a pool for the outbox in schema. It does not connect, so it works while the server is down.
+// Each Store has its own pool: give delivery one, and everything that could slow it down another.
+func Open(ctx context.Context, config *pgxpool.Config, schema string) (*Store, error) {
+	if err := migrations.ValidateSchema(schema); err != nil {
+		return nil, err
+	}
+	pool, err := pgxpool.NewWithConfig(ctx, config.Copy())
+	if err != nil {
+		return nil, err
+	}
+	return &Store{pool: pool, schema: schema}, nil
+}
+
+// Close closes the pool once its connections are back.
+func (s *Store) Close() { s.pool.Close() }
+
+// Migrate applies the migrations that the schema lacks, and returns them.
+func (s *Store) Migrate(ctx context.Context) (applied []migrations.Migration, err error) {
+	err = s.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		applied, err = migrations.Apply(ctx, conn.Conn(), s.schema)
+		return err
+	})
+	return applied, err
+}
+
+// CheckSchema returns nil if this build can run on the schema.
+func (s *Store) CheckSchema(ctx context.Context) error {
+	return migrations.Check(ctx, s.pool, s.schema)
+}
+
+func (s *Store) sql(statement string) string { return migrations.InSchema(statement, s.schema) }
