@@ -84,8 +84,8 @@ CREATE TABLE "outbox".events (
     vacuum_truncate = off
 );
 
--- The line: rows to publish now.
-CREATE INDEX events_line ON "outbox".events (seq)
+-- The line: rows to publish now. The key is there so that a search for one need not read the table.
+CREATE INDEX events_line ON "outbox".events (seq, key)
     WHERE waits_for IS NULL AND status IN ('pending', 'unrouted');
 -- Rows out of line, by what brings them back.
 CREATE INDEX events_scheduled ON "outbox".events (coalesce(deliver_at, '-infinity'), seq)
@@ -98,10 +98,13 @@ CREATE INDEX events_holding ON "outbox".events (key, seq)
 CREATE INDEX events_unrouted ON "outbox".events (key, route, seq)
     WHERE key <> '' AND status = 'unrouted' AND waits_for = 'retry';
 -- For operators and retention.
-CREATE INDEX events_stuck ON "outbox".events (status, seq)
+CREATE INDEX events_stuck ON "outbox".events ((CASE status WHEN 'pending' THEN waits_for ELSE status END), seq, key)
     WHERE status IN ('failed', 'unrouted') OR (status = 'pending' AND waits_for IS NOT NULL);
 CREATE INDEX events_done ON "outbox".events (status, coalesce(sent_at, discarded_at, created_at))
     WHERE status IN ('sent', 'discarded');
+-- A key's history. It covers only finished rows, so the application's commits do not pay for it.
+CREATE INDEX events_history ON "outbox".events (key, seq)
+    WHERE key <> '' AND status IN ('sent', 'discarded');
 
 -- Names the active relay. The row appears when the first relay starts.
 CREATE TABLE "outbox".lease (
