@@ -38,6 +38,7 @@ Settings come from RELAY_ environment variables; see docs/settings.md.`,
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		runCommand(),
 		migrateCommand(),
 
 		versionCommand(),

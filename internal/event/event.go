@@ -2,6 +2,7 @@
 package event
 
 import (
+	"hash/fnv"
 	"time"
 
 	"github.com/google/uuid"
@@ -38,10 +39,7 @@ type Version struct {
 
 // Content is what the writer stored, with the defaults for exchange and routing key filled in.
 type Content struct {
-	ID            uuid.UUID
-	Seq           int64
 	Type          string
-	Key           string
 	Payload       []byte
 	Binary        bool // the payload came from payload_bytes
 	ContentType   string
@@ -54,3 +52,64 @@ type Content struct {
 	TTLMillis     *int64
 	CreatedAt     time.Time // zero if the column is infinite
 }
+
+// Route is a hash of an exchange and a routing key. It is stored, so its definition must not change.
+type Route int64
+
+// Route returns the route that the event takes.
+func (c *Content) Route() Route {
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(c.Exchange + "\x00" + c.RoutingKey)) // A hash takes every write.
+	return Route(hash.Sum64())                                    //nolint:gosec // Only the bits matter.
+}
+
+// Row is a row in line, as it was read.
+type Row struct {
+	Version
+	Seq int64
+	Key string
+	// Size is the memory that Content takes, or would take.
+	Size     int
+	Attempts int32
+	// DeliverAt is zero if the row has none. Early is true if it is still to come.
+	DeliverAt time.Time
+	Early     bool
+	// Due is the later of created_at and DeliverAt.
+	Due time.Time
+	// Retry is true if it waited for a retry before this turn, and Unrouted if that was for a binding.
+	Retry    bool
+	Unrouted bool
+
+	// Content is nil if it was not loaded, and the fields below are then unset.
+	Content *Content
+	// Defect says why it can never be sent as it stands.
+	Defect string
+	// Expired is true if it has outlived its ttl_ms.
+	Expired bool
+	// Held is true if the table has an earlier row that holds its key, and BehindUnrouted if it has
+	// an earlier unrouted one with the same key and route.
+	Held           bool
+	BehindUnrouted bool
+}
+
+// Mark is a change to a row that takes it out of line.
+type Mark struct {
+	Version
+	Status Status
+	Wait   Wait
+	// Charged counts a failed attempt.
+	Charged bool
+	// Reason replaces last_error unless it is empty.
+	Reason string
+	// Route and Backoff go with ForRetry.
+	Route   Route
+	Backoff time.Duration
+}
+
+// Holds reports whether later events of the key must wait for the marked one.
+func (m Mark) Holds() bool {
+	return m.Status == Failed || m.Status == Pending && m.Wait != ForTime
+}
+
+// ReasonExpired is the last_error of an unrouted event that outlived its ttl_ms.
+const ReasonExpired = "no queue was bound within its ttl_ms"

@@ -48,8 +48,18 @@ func Parse(url string) (*pgxpool.Config, error) {
 	}
 	// Named statements do not survive a transaction pooler. See Direct.
 	conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	conn.AfterConnect = keepBytes
 	config.PingTimeout = connectTimeout
 	return config, nil
+}
+
+// keepBytes turns off conversion for a database without an encoding. It can hold text that is not UTF-8,
+// and one such row would fail every read.
+func keepBytes(ctx context.Context, conn *pgconn.PgConn) error {
+	if conn.ParameterStatus("server_encoding") != "SQL_ASCII" {
+		return nil
+	}
+	return conn.Exec(ctx, `SET client_encoding = 'SQL_ASCII'`).Close()
 }
 
 var errMalformed = errors.New("not a valid URL or DSN: write postgres://user:password@host:5432/database, " +

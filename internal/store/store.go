@@ -4,11 +4,16 @@ package store
 
 import (
 	"context"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/outbox-relay/relay/migrations"
 )
+
+// minPoolSize leaves room beside connections that went silent, which keep their place for a while.
+// Connections open only on demand.
+const minPoolSize = 8
 
 // Store is one outbox. It is safe for concurrent use.
 type Store struct {
@@ -22,15 +27,27 @@ func Open(ctx context.Context, config *pgxpool.Config, schema string) (*Store, e
 	if err := migrations.ValidateSchema(schema); err != nil {
 		return nil, err
 	}
-	pool, err := pgxpool.NewWithConfig(ctx, config.Copy())
+	config = config.Copy()
+	config.MaxConns = max(config.MaxConns, minPoolSize)
+	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err
 	}
 	return &Store{pool: pool, schema: schema}, nil
 }
 
-// Close closes the pool once its connections are back.
-func (s *Store) Close() { s.pool.Close() }
+// Close closes the pool. It does not wait long, since pgx tries for many seconds to take leave of a silent server.
+func (s *Store) Close() {
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		s.pool.Close()
+	}()
+	select {
+	case <-closed:
+	case <-time.After(500 * time.Millisecond):
+	}
+}
 
 // Migrate applies the migrations that the schema lacks, and returns them.
 func (s *Store) Migrate(ctx context.Context) (applied []migrations.Migration, err error) {
@@ -43,6 +60,8 @@ func (s *Store) Migrate(ctx context.Context) (applied []migrations.Migration, er
 
 // CheckSchema returns nil if this build can run on the schema.
 func (s *Store) CheckSchema(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
 	return migrations.Check(ctx, s.pool, s.schema)
 }
 

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"github.com/outbox-relay/relay/internal/engine"
+	"github.com/outbox-relay/relay/internal/message"
+	"github.com/outbox-relay/relay/internal/store"
+	"github.com/outbox-relay/relay/publisher"
+)
+
+// memoryLimit makes the garbage collector work harder before the process nears 128 MiB. GOMEMLIMIT overrides it.
+const memoryLimit = 88 << 20
+
+func runCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "run",
+		Short: "Deliver events until stopped",
+		Long: `Deliver events until stopped. Start as many as you like on one outbox: one is active and the others stand by.
+It waits for servers that are down, and on SIGTERM finishes what is in flight.`,
+		Example: "  RELAY_DATABASE_URL=postgres://localhost/shop RELAY_AMQP_URL=amqp://localhost relay run",
+		Args:    cobra.NoArgs,
+		RunE:    withApp(func(a *app, cmd *cobra.Command, _ []string) error { return a.run(cmd.Context()) }),
+	}
+}
+
+func (a *app) run(ctx context.Context) error {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
+	broker, err := a.broker()
+	if err != nil {
+		return err
+	}
+	outbox, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	defer outbox.Close()
+	a.log.Info("starting", zap.String("version", buildVersion()), zap.String("source", a.source()), zap.String("schema", a.config.Schema))
+	engine.New(a.engineOptions(outbox, broker)).Run(ctx)
+	a.log.Info("stopped")
+	return nil
+}
+
+func (a *app) engineOptions(outbox *store.Store, broker *publisher.Broker) engine.Options {
+	c := a.config
+	host, _ := os.Hostname() // The process id alone will do.
+	return engine.Options{
+		Line:         store.Line{Store: outbox, Exchange: c.Exchange, MaxBytes: int(c.MaxMessageBytes)},
+		Broker:       broker,
+		Builder:      message.NewBuilder(c.Format, a.source()),
+		Log:          a.log,
+		Name:         fmt.Sprintf("%s:%d", host, os.Getpid()),
+		Listen:       c.Listen,
+		PollInterval: c.PollInterval,
+		AllowUnrouted: func(routingKey string) bool {
+			return slices.Contains(c.AllowUnrouted, routingKey)
+		},
+		Prepare: func(context.Context) error { return nil },
+	}
+}
