@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"go.uber.org/zap"
@@ -13,6 +14,7 @@ import (
 	"github.com/outbox-relay/relay/internal/engine"
 	"github.com/outbox-relay/relay/internal/message"
 	"github.com/outbox-relay/relay/internal/store"
+	"github.com/outbox-relay/relay/internal/topology"
 	"github.com/outbox-relay/relay/publisher"
 )
 
@@ -20,18 +22,21 @@ import (
 const memoryLimit = 88 << 20
 
 func runCommand() *cobra.Command {
-	return &cobra.Command{
+	var noOutbox bool
+	cmd := &cobra.Command{
 		Use:   "run",
 		Short: "Deliver events until stopped",
 		Long: `Deliver events until stopped. Start as many as you like on one outbox: one is active and the others stand by.
 It waits for servers that are down, and on SIGTERM finishes what is in flight.`,
 		Example: "  RELAY_DATABASE_URL=postgres://localhost/shop RELAY_AMQP_URL=amqp://localhost relay run",
 		Args:    cobra.NoArgs,
-		RunE:    withApp(func(a *app, cmd *cobra.Command, _ []string) error { return a.run(cmd.Context()) }),
+		RunE:    withApp(func(a *app, cmd *cobra.Command, _ []string) error { return a.run(cmd.Context(), noOutbox) }),
 	}
+	cmd.Flags().BoolVar(&noOutbox, "no-outbox", false, "serve only RELAY_TOPOLOGY and its retries, with no database")
+	return cmd
 }
 
-func (a *app) run(ctx context.Context) error {
+func (a *app) run(ctx context.Context, noOutbox bool) error {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(memoryLimit)
 	}
@@ -39,18 +44,30 @@ func (a *app) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	outbox, err := a.openStore(ctx)
+	side, err := a.brokerSide(broker, noOutbox)
 	if err != nil {
 		return err
 	}
-	defer outbox.Close()
+	loops := []func(context.Context){side.run}
+	if !noOutbox {
+		outbox, err := a.openStore(ctx)
+		if err != nil {
+			return err
+		}
+		defer outbox.Close()
+		loops = append(loops, engine.New(a.engineOptions(outbox, broker, side.keeper)).Run)
+	}
 	a.log.Info("starting", zap.String("version", buildVersion()), zap.String("source", a.source()), zap.String("schema", a.config.Schema))
-	engine.New(a.engineOptions(outbox, broker)).Run(ctx)
+	var running sync.WaitGroup
+	for _, loop := range loops {
+		running.Go(func() { loop(ctx) })
+	}
+	running.Wait()
 	a.log.Info("stopped")
 	return nil
 }
 
-func (a *app) engineOptions(outbox *store.Store, broker *publisher.Broker) engine.Options {
+func (a *app) engineOptions(outbox *store.Store, broker *publisher.Broker, keeper *topology.Keeper) engine.Options {
 	c := a.config
 	host, _ := os.Hostname() // The process id alone will do.
 	return engine.Options{
@@ -62,8 +79,8 @@ func (a *app) engineOptions(outbox *store.Store, broker *publisher.Broker) engin
 		Listen:       c.Listen,
 		PollInterval: c.PollInterval,
 		AllowUnrouted: func(routingKey string) bool {
-			return slices.Contains(c.AllowUnrouted, routingKey)
+			return slices.ContainsFunc(c.AllowUnrouted, func(pattern string) bool { return topology.MatchTopic(pattern, routingKey) })
 		},
-		Prepare: func(context.Context) error { return nil },
+		Prepare: keeper.Prepare,
 	}
 }
