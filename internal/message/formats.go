@@ -33,7 +33,7 @@ func (b Builder) cloudEvent(id string, row *event.Row) []byte {
 		body = appendString(append(body, `,"partitionkey":`...), row.Key)
 	}
 	body = appendString(append(body, `,"datacontenttype":`...), contentType(c))
-	// Under any other content type, readers take data for a string that holds the payload.
+	// Under any other content type, even one that ends in +json, some readers demand a string in data.
 	if c.Binary || !isJSON(contentType(c)) {
 		return closeBase64(body, `,"data_base64":`, c.Payload)
 	}
@@ -73,7 +73,7 @@ func appendString(body []byte, s string) []byte { return gjson.AppendJSONString(
 func isJSON(contentType string) bool {
 	mediaType, _, _ := strings.Cut(strings.ToLower(contentType), ";")
 	mediaType = strings.TrimSpace(mediaType)
-	return mediaType == jsonType || mediaType == "text/json" || strings.HasSuffix(mediaType, "+json")
+	return mediaType == jsonType || mediaType == "text/json"
 }
 
 // uriReference escapes what CloudEvents does not allow in a source.
