@@ -32,7 +32,7 @@ func PlainRelayBinary() (string, error) { return buildRelay() }
 var buildRelay = sync.OnceValues(func() (string, error) {
 	path := filepath.Join(Root(), ".cache", "relay")
 	// Test packages run side by side, and must not start a binary that another is still writing.
-	lock, err := os.Open(filepath.Join(Root(), "go.mod"))
+	lock, err := os.Open(Root())
 	if err != nil {
 		return "", err
 	}
