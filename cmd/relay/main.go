@@ -40,6 +40,10 @@ Settings come from RELAY_ environment variables; see docs/settings.md.`,
 	root.AddCommand(
 		runCommand(),
 		migrateCommand(),
+		statusCommand(),
+		eventsCommand(),
+		doctorCommand(),
+		healthcheckCommand(),
 
 		versionCommand(),
 	)

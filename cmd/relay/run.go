@@ -48,14 +48,23 @@ func (a *app) run(ctx context.Context, noOutbox bool) error {
 	if err != nil {
 		return err
 	}
-	loops := []func(context.Context){side.run}
+	monitor, err := a.newMonitor(ctx, broker, side)
+	if err != nil {
+		return err
+	}
+	defer monitor.close()
+	loops := []func(context.Context){side.run, monitor.serve}
 	if !noOutbox {
 		outbox, err := a.openStore(ctx)
 		if err != nil {
 			return err
 		}
 		defer outbox.Close()
-		loops = append(loops, engine.New(a.engineOptions(outbox, broker, side.keeper)).Run)
+		delivery, err := monitor.watch(ctx, a.engineOptions(outbox, broker, side.keeper))
+		if err != nil {
+			return err
+		}
+		loops = append(loops, delivery...)
 	}
 	a.log.Info("starting", zap.String("version", buildVersion()), zap.String("source", a.source()), zap.String("schema", a.config.Schema))
 	var running sync.WaitGroup
