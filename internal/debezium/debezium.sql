@@ -39,7 +39,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms
 DECLARE
     missing text;
 BEGIN
-    SELECT string_agg(wanted, ', ') INTO missing
+    SELECT string_agg(wanted, ', ' ORDER BY wanted) INTO missing
     FROM unnest('{id,aggregatetype,aggregateid,type,payload}'::text[]) wanted
     WHERE NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = source AND attname = wanted);
     IF missing IS NOT NULL THEN

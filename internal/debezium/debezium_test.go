@@ -65,7 +65,7 @@ func TestAWrongTableIsRefused(t *testing.T) {
 	t.Parallel()
 	db := testenv.NewBareDatabase(t)
 	db.Exec(t, `CREATE TABLE orders (id int, type text, payload json)`)
-	for table, want := range map[string]string{"orders": "lacks the columns aggregatetype, aggregateid", "absent": "does not exist", "": "needs a table"} {
+	for table, want := range map[string]string{"orders": "lacks the columns aggregateid, aggregatetype", "absent": "does not exist", "": "needs a table"} {
 		result := testenv.CLI(t, testenv.Env{"RELAY_DATABASE_URL": db.URL}, "migrate", "--debezium", table)
 		assert.Equal(t, 1, result.Code)
 		assert.Contains(t, result.Stderr, want)
