@@ -14,7 +14,7 @@ import (
 const nobody = 65534
 
 // home is a server's temporary directory, and the whole environment of the programs run in it.
-// Nothing but PATH is inherited, so the user's PG and RABBITMQ variables cannot point them elsewhere.
+// Only search paths are inherited, so the user's PG and RABBITMQ variables cannot point them elsewhere.
 type home struct {
 	dir     string
 	env     []string
@@ -31,7 +31,12 @@ func newHome(name string) (*home, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(dir))
 	}
-	h := &home{dir: dir, dismiss: dismiss, env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "LANG=C.UTF-8"}}
+	h := &home{dir: dir, dismiss: dismiss, env: []string{"HOME=" + dir, "LANG=C.UTF-8"}}
+	for _, name := range []string{"PATH", "LD_LIBRARY_PATH", "ERL_ROOTDIR"} {
+		if value := os.Getenv(name); value != "" {
+			h.env = append(h.env, name+"="+value)
+		}
+	}
 	if err := handOver(dir); err != nil {
 		return nil, errors.Join(err, h.remove())
 	}

@@ -1,0 +1,23 @@
+# Each target sets up what it needs; see docs/development.md.
+
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+MODULES := $(dir $(wildcard go.mod bench/go.mod))
+PKG ?= ./...
+TESTFLAGS ?=
+
+.PHONY: build test test-debian lint
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/relay ./cmd/relay
+
+# Tests mostly wait for servers, so more of them run at once than there are cores.
+test:
+	go build -race -o .cache/relay-race ./cmd/relay
+	TESTENV_RELAY="$(CURDIR)/.cache/relay-race" scripts/with-tools all -- scripts/with-servers \
+		go test -race -count=1 -parallel=8 -timeout=14m $(TESTFLAGS) $(PKG)
+
+test-debian:
+	SERVERS_FROM=debian $(MAKE) test
+
+lint:
+	for module in $(MODULES); do (cd $$module && go vet ./... && $(GOLANGCI_LINT) run ./...) || exit; done
