@@ -3,8 +3,6 @@ package peer
 import (
 	"context"
 	"errors"
-	"log/slog"
-	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -23,8 +21,7 @@ import (
 
 const watermillTopic = "outbox"
 
-// Errors only: Watermill retries them for ever, and would otherwise seem to hang.
-var logger = watermill.NewSlogLogger(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})))
+var logger watermill.NopLogger
 
 // Large batches, and a payload column that PostgreSQL need not parse.
 var watermillSchema = wsql.DefaultPostgreSQLSchema{
@@ -71,7 +68,7 @@ func Watermill(ctx context.Context, databaseURL, amqpURL string, count int) (tim
 	}
 	defer func() { _ = out.Close() }()
 
-	ctx, stop := context.WithCancel(ctx)
+	ctx, stop := context.WithTimeout(ctx, 5*time.Minute) // It retries any error for ever.
 	defer stop()
 	// The subscriber hands over one message at a time, so the count needs no lock.
 	countdown := func(forward message.HandlerFunc) message.HandlerFunc {
