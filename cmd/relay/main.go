@@ -44,6 +44,8 @@ Settings come from RELAY_ environment variables; see docs/settings.md.`,
 		eventsCommand(),
 		doctorCommand(),
 		healthcheckCommand(),
+		topologyCommand(),
+		dlqCommand(),
 
 		versionCommand(),
 	)

@@ -3,6 +3,8 @@ package dlq
 import (
 	"bytes"
 	"context"
+	"fmt"
+	"math"
 	"time"
 	"unicode/utf8"
 
@@ -63,6 +65,7 @@ func letterOf(d *amqp.Delivery, queue string, maxBody int) Letter {
 		Reason: death.Reason, DiedAt: death.Time.UTC(), Attempts: death.Attempt,
 		ContentType: d.ContentType, Headers: shovel.Copy(d, "").Headers, Size: len(d.Body),
 	}
+	spellOut(letter.Headers)
 	body := d.Body
 	if letter.Truncated = maxBody > 0 && len(body) > maxBody; letter.Truncated {
 		body = body[:maxBody]
@@ -73,4 +76,27 @@ func letterOf(d *amqp.Delivery, queue string, maxBody int) Letter {
 		letter.Binary = bytes.Clone(body)
 	}
 	return letter
+}
+
+// spellOut replaces, in place, the header values that JSON cannot carry with text.
+func spellOut(value any) any {
+	switch v := value.(type) {
+	case amqp.Table:
+		for name, item := range v {
+			v[name] = spellOut(item)
+		}
+	case []any:
+		for i, item := range v {
+			v[i] = spellOut(item)
+		}
+	case float32:
+		return spellOut(float64(v))
+	case float64:
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			return fmt.Sprint(v)
+		}
+	case time.Time:
+		return v.UTC().Format(time.RFC3339) // The encoder refuses a year past 9999.
+	}
+	return value
 }

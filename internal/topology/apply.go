@@ -40,9 +40,21 @@ func (p *Plan) Apply(ctx context.Context, broker *publisher.Broker) ([]Problem, 
 	return problems, nil
 }
 
+// Objects describes what Apply declares, in its order.
+func (p *Plan) Objects() []string {
+	objects := []string{}
+	for _, step := range p.steps() {
+		if step.declares {
+			objects = append(objects, step.object)
+		}
+	}
+	return objects
+}
+
 type step struct {
-	object string
-	run    func(context.Context, *session) error
+	object   string
+	declares bool
+	run      func(context.Context, *session) error
 }
 
 // steps has the bindings last, and the helpers' before the file's own, so that no message enters a queue
@@ -50,18 +62,18 @@ type step struct {
 func (p *Plan) steps() []step {
 	var steps []step
 	for _, e := range p.Exchanges {
-		steps = append(steps, step{fmt.Sprintf("exchange %q", e.Name), e.declare})
+		steps = append(steps, step{fmt.Sprintf("exchange %q", e.Name), !e.External, e.declare})
 	}
 	for _, q := range p.Queues {
-		steps = append(steps, step{fmt.Sprintf("queue %q", q.Name), q.declare})
+		steps = append(steps, step{fmt.Sprintf("queue %q", q.Name), !q.External, q.declare})
 	}
 	for _, q := range p.WithDLQ() {
 		if len(q.Retry) == 0 {
-			steps = append(steps, step{fmt.Sprintf("exchange %q", DLX(q.Name)), q.stopRetrying})
+			steps = append(steps, step{fmt.Sprintf("exchange %q", DLX(q.Name)), false, q.stopRetrying})
 		}
 	}
 	for _, b := range p.Bindings {
-		steps = append(steps, step{fmt.Sprintf("binding of %s %q to exchange %q", b.DestinationType, b.Destination, b.Source), b.declare})
+		steps = append(steps, step{b.describe(), true, b.declare})
 	}
 	return steps
 }
@@ -109,6 +121,14 @@ func (s *session) declare(ctx context.Context, find, create func(*amqp.Channel) 
 		}
 	}
 	return err
+}
+
+func (b Binding) describe() string {
+	text := fmt.Sprintf("binding from exchange %q to %s %q", b.Source, b.DestinationType, b.Destination)
+	if b.RoutingKey != "" {
+		text += fmt.Sprintf(" for %q", b.RoutingKey)
+	}
+	return text
 }
 
 func (b Binding) declare(ctx context.Context, s *session) error {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -129,11 +130,18 @@ func (e entry) flag(name string) (value bool) {
 	return value
 }
 
-func (e entry) number(name string, least, most int64) (value int64) {
-	if node := e.value(name); node.ShortTag() != "!!int" || node.Decode(&value) != nil || value < least || value > most {
-		e.mustBe(name, fmt.Sprintf("a whole number from %d to %d", least, most))
+func (e entry) number(name string, least, most int64) int64 {
+	value, ok := decimal(e.value(name).Value)
+	if !ok || value < least || value > most {
+		e.mustBe(name, fmt.Sprintf("a whole number from %d to %d, in plain digits", least, most))
 	}
 	return value
+}
+
+// decimal takes only the usual spelling: to YAML, 010 is eight.
+func decimal(text string) (value int64, ok bool) {
+	value, err := strconv.ParseInt(text, 10, 64)
+	return value, err == nil && strconv.FormatInt(value, 10) == text
 }
 
 func (e entry) list(name string) []*yaml.Node {

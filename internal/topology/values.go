@@ -84,7 +84,7 @@ func (r *report) fieldOf(node *yaml.Node, what string) any {
 	case "!!bool":
 		return strings.EqualFold(node.Value, "true")
 	case "!!int":
-		if value, err := strconv.ParseInt(node.Value, 10, 64); err == nil && strconv.FormatInt(value, 10) == node.Value {
+		if value, ok := decimal(node.Value); ok {
 			return value
 		}
 	case "!!float":
