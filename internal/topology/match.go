@@ -41,7 +41,7 @@ func words(key string) []string {
 	return strings.Split(key, ".")
 }
 
-// matchHeaders is the rule of a headers exchange. A null in the binding asks only that the header be there.
+// matchHeaders is the rule of a headers exchange.
 func matchHeaders(binding, headers amqp.Table) bool {
 	wanted, found := 0, 0
 	for name, want := range binding {
@@ -49,7 +49,7 @@ func matchHeaders(binding, headers amqp.Table) bool {
 			continue
 		}
 		wanted++
-		if have, set := headers[name]; set && (want == nil || reflect.DeepEqual(want, have)) {
+		if reflect.DeepEqual(want, headers[name]) {
 			found++
 		}
 	}

@@ -71,7 +71,8 @@ func (r *report) tableOf(node *yaml.Node, what string) amqp.Table {
 func (r *report) fieldOf(node *yaml.Node, what string) any {
 	node = resolve(node)
 	switch node.ShortTag() {
-	case "!!null":
+	case "!!null": // RabbitMQ's definitions cannot hold one, and it is usually a value that went missing.
+		r.fail(node.Line, "a value in %s is empty; write one, in quotes if it starts with #", what)
 		return nil
 	case "!!map":
 		return r.tableOf(node, what)
