@@ -14,6 +14,7 @@ import (
 // drain is one timed delivery of a backlog.
 type drain struct {
 	events  int
+	start   time.Time
 	elapsed time.Duration
 	sender  time.Duration // processor time
 	cpu     rig.CPU
@@ -33,7 +34,7 @@ func (b *bench) timed(events int, work timedWork) (drain, error) {
 	end, err := work()
 	after, afterErr := b.rig.CPU()
 	return drain{
-		events: events, elapsed: end.Sub(start), sender: after.Harness - before.Harness,
+		events: events, start: start, elapsed: end.Sub(start), sender: after.Harness - before.Harness,
 		cpu: rig.CPU{Postgres: after.Postgres - before.Postgres, Broker: after.Broker - before.Broker},
 	}, errors.Join(err, beforeErr, afterErr)
 }

@@ -19,6 +19,18 @@ func (b *bench) headline(ctx context.Context) error {
 		baseline{"Watermill, tuned", b.watermill(workload.Spec{Count: b.count(4000)}), report.AtLeast(15)})
 }
 
+// startUp shows how much of every drain's time is the start of the process.
+func (b *bench) startUp(ctx context.Context) error {
+	results, err := alternate(ctx, b.rounds, b.relay(workload.Spec{Count: 1}, nil))
+	if err == nil {
+		b.add(report.Line{
+			Workload: "Start to first event sent (part of each drain)", Unit: report.Millis,
+			Relay: series(results[0], func(d drain) float64 { return millis(d.elapsed) }),
+		})
+	}
+	return err
+}
+
 // shape is a row that compares the relay with a bare publisher of the same messages.
 func shape(title string, full workload.Spec) func(*bench, context.Context) error {
 	return func(b *bench, ctx context.Context) error {

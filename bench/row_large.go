@@ -100,22 +100,28 @@ func (t *largeTable) drainHead(ctx context.Context, count int, v visitor) (drain
 }
 
 // Written as the index of finished rows has it.
-const sentSince = `SELECT id FROM outbox.events WHERE status = 'sent' AND coalesce(sent_at, discarded_at, created_at) >= $1`
+const sentSince = `SELECT id, sent_at FROM outbox.events
+	WHERE status = 'sent' AND coalesce(sent_at, discarded_at, created_at) >= $1`
 
-// drainSlice checks all that the relay sent before it stopped, which is a little more than the slice.
+// drainSlice counts, times and checks all that the relay sent before it stopped, which is more than the slice.
 func (t *largeTable) drainSlice(v visitor) contender[drain] {
 	return func(ctx context.Context) (drain, error) {
-		start := time.Now()
 		d, err := t.drainHead(ctx, t.slice, v)
 		if err != nil {
 			return d, err
 		}
 		var id uuid.UUID
+		var at time.Time
 		marked := map[uuid.UUID]bool{}
-		rows, _ := t.site.DB.Query(ctx, sentSince, start)
-		if _, err := pgx.ForEachRow(rows, []any{&id}, func() error { marked[id] = true; return nil }); err != nil {
+		rows, _ := t.site.DB.Query(ctx, sentSince, d.start)
+		_, err = pgx.ForEachRow(rows, []any{&id, &at}, func() error {
+			marked[id], d.elapsed = true, max(d.elapsed, at.Sub(d.start))
+			return nil
+		})
+		if err != nil {
 			return d, err
 		}
+		d.events = len(marked)
 		sent := slices.DeleteFunc(slices.Clone(t.backlog), func(e workload.Event) bool { return !marked[e.ID] })
 		t.backlog = slices.DeleteFunc(t.backlog, func(e workload.Event) bool { return marked[e.ID] })
 		return d, errors.Join(t.site.Expect(sent), t.refill(ctx))

@@ -17,6 +17,7 @@ type row struct {
 
 var rows = []row{
 	{"drain", (*bench).headline},
+	{"start", (*bench).startUp},
 	{"no-keys", shape("no keys", workload.Spec{Count: 50_000, Keys: workload.NoKeys})},
 	{"100-keys", shape("100 keys", workload.Spec{Count: 40_000, Keys: workload.Uniform(100)})},
 	{"skewed", shape("skewed keys", workload.Spec{Count: 20_000, Keys: workload.Zipf(10_000)})},
