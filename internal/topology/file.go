@@ -101,9 +101,9 @@ func readYAML(content []byte) (*yaml.Node, []Finding) {
 		case errors.Is(err, io.EOF):
 			// A trial decoding makes the library refuse repeated keys, and aliases that loop or explode.
 			var trial any
-			return root, yamlFindings(root.Decode(&trial))
+			return root, yamlFindings(root.Decode(&trial), nil)
 		case err != nil:
-			return nil, yamlFindings(err)
+			return nil, yamlFindings(err, strings.Split(string(content), "\n"))
 		case isNull(document.Content[0]):
 		case !isNull(root):
 			return nil, []Finding{{document.Line, "a second YAML document starts here; put everything in the first"}}
@@ -115,7 +115,8 @@ func readYAML(content []byte) (*yaml.Node, []Finding) {
 
 var yamlLine = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
 
-func yamlFindings(err error) []Finding {
+// yamlFindings quotes the line of a syntax error, which shows a tab or a no-break space for what it is.
+func yamlFindings(err error, lines []string) []Finding {
 	if err == nil {
 		return nil
 	}
@@ -127,8 +128,14 @@ func yamlFindings(err error) []Finding {
 	for _, message := range messages {
 		parts := yamlLine.FindStringSubmatch(message)
 		line, _ := strconv.Atoi(parts[1])
-		findings = append(findings, Finding{line, "not valid YAML: " + parts[2] +
-			` (indent with spaces, save as UTF-8, and quote patterns that start with * or #)`})
+		message = "not valid YAML: " + parts[2]
+		if line > 0 && line <= len(lines) {
+			message += fmt.Sprintf(", at or after %+.80q", lines[line-1])
+		}
+		if lines != nil {
+			message += "; indent with spaces, quote patterns that start with * or #, and save as UTF-8"
+		}
+		findings = append(findings, Finding{line, message})
 	}
 	return findings
 }
