@@ -21,3 +21,17 @@ test-debian:
 
 lint:
 	for module in $(MODULES); do (cd $$module && go vet ./... && $(GOLANGCI_LINT) run ./...) || exit; done
+
+.PHONY: demo dist check-release
+
+# STAY=1 keeps it running with live traffic. EXAMPLE=pubsub runs another directory of examples/.
+demo:
+	@go build -o .cache/demo ./examples/demo
+	@scripts/with-tools postgres rabbitmq pgrep -- .cache/demo $(if $(EXAMPLE),-example=$(EXAMPLE)) $(if $(filter-out 0,$(STAY)),-stay)
+
+dist:
+	scripts/dist
+
+# Too slow for every commit: it builds for four platforms, and starts a Kubernetes API server.
+check-release:
+	scripts/with-tools kubernetes systemd -- scripts/with-servers go test -tags=release -count=1 -timeout=20m -run=Release ./deploy

@@ -48,7 +48,7 @@ func TestTheDemoTellsItsStoryStaysAndCleansUp(t *testing.T) {
 	assert.NotContains(t, story, "billing: order 2")
 
 	printed := func(pattern string) string { return regexp.MustCompile(pattern).FindStringSubmatch(story)[1] }
-	page, err := http.Get(printed(`Dashboard: (\S+)`)) //nolint:noctx // The test's timeout bounds it.
+	page, err := http.Get(printed(`Dashboard: (\S+)`))
 	require.NoError(t, err)
 	require.NoError(t, page.Body.Close())
 	assert.Equal(t, http.StatusOK, page.StatusCode)

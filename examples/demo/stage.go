@@ -69,7 +69,7 @@ func (o options) perform(ctx context.Context, out io.Writer, databaseURL, amqpUR
 
 func (s *stage) build(ctx context.Context, example string) (err error) {
 	fmt.Fprintln(s.out, "== Building the relay and examples/"+example)
-	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", s.programs, "./examples/"+example+"/...") //nolint:gosec // The user names it.
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-o", s.programs, "./examples/"+example+"/...")
 	build.Dir = testenv.Root()
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("build the example: %w\n%s", err, output)
