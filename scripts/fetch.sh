@@ -40,6 +40,8 @@ fetch_debian() {
 		dpkg-deb --extract "$deb" "$prefix" || return
 	done
 	rm -rf "$state/archives"
+	local erlang=$prefix/usr/lib/erlang
+	if [ -f "$erlang/bin/erl" ]; then sed -i "s|ROOTDIR=/usr/lib/erlang|ROOTDIR='$erlang'|" "$erlang/bin/erl"; fi
 }
 
 # Debian's launchers in usr/bin name absolute paths, so the directories of the real programs come first.
@@ -53,6 +55,4 @@ use_debian() {
 	done
 	dir=$prefix/usr/lib/python3/dist-packages
 	if [ -d "$dir" ]; then export PYTHONPATH=$dir${PYTHONPATH:+:$PYTHONPATH}; fi
-	dir=$prefix/usr/lib/erlang
-	if [ -d "$dir/bin" ]; then export ERL_ROOTDIR=$dir; fi
 }

@@ -32,7 +32,7 @@ func newHome(name string) (*home, error) {
 		return nil, errors.Join(err, os.Remove(dir))
 	}
 	h := &home{dir: dir, dismiss: dismiss, env: []string{"HOME=" + dir, "LANG=C.UTF-8"}}
-	for _, name := range []string{"PATH", "LD_LIBRARY_PATH", "ERL_ROOTDIR"} {
+	for _, name := range []string{"PATH", "LD_LIBRARY_PATH"} {
 		if value := os.Getenv(name); value != "" {
 			h.env = append(h.env, name+"="+value)
 		}

@@ -20,6 +20,7 @@ type Proxy struct {
 	refusing bool
 	silent   bool
 	accepted int
+	tap      func([]byte)
 }
 
 // StartProxy listens on a loopback port and forwards to target, a host:port.
@@ -92,6 +93,9 @@ func (p *Proxy) SetDelay(roundTrip time.Duration) {
 // Retarget sends new connections to another host:port, as a changed DNS record would.
 func (p *Proxy) Retarget(target string) { p.change(func() { p.target = target }, func(*link) {}) }
 
+// Tap shows see all that clients send on new connections. It is called from many goroutines.
+func (p *Proxy) Tap(see func(sent []byte)) { p.change(func() { p.tap = see }, func(*link) {}) }
+
 // Close closes the listener and all connections, and waits for their goroutines.
 func (p *Proxy) Close() error {
 	err := p.listener.Close()
@@ -136,6 +140,7 @@ func (p *Proxy) admit(l *link) (target string, ok bool) {
 		l.silence()
 	}
 	l.delay.Store(int64(p.delay))
+	l.tap = p.tap
 	p.links[l] = struct{}{}
 	return p.target, true
 }

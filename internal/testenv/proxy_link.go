@@ -16,12 +16,22 @@ type link struct {
 	toServer, toClient gate
 	delay              atomic.Int64 // one way, in nanoseconds
 	opening            prefix
+	tap                func([]byte)
 }
 
 // chunk is bytes on their way, and the time at which they are to arrive.
 type chunk struct {
 	data []byte
 	due  time.Time
+}
+
+// Write observes what the client sends.
+func (l *link) Write(sent []byte) (int, error) {
+	l.opening.add(sent)
+	if l.tap != nil {
+		l.tap(sent)
+	}
+	return len(sent), nil
 }
 
 func (l *link) cut() { l.cancel() }
@@ -48,7 +58,7 @@ func (l *link) run(ctx context.Context, client net.Conn, target string) {
 	const inFlight = 256
 	requests, replies := make(chan chunk, inFlight), make(chan chunk, inFlight)
 	var pumps sync.WaitGroup
-	pumps.Go(func() { l.read(ctx, io.TeeReader(client, &l.opening), requests) })
+	pumps.Go(func() { l.read(ctx, io.TeeReader(client, l), requests) })
 	pumps.Go(func() { l.write(ctx, requests, &l.toServer, server) })
 	pumps.Go(func() { l.read(ctx, server, replies) })
 	pumps.Go(func() { l.write(ctx, replies, &l.toClient, client) })
@@ -123,18 +133,17 @@ func (g *gate) pass(ctx context.Context) bool {
 	return ctx.Err() == nil
 }
 
-// prefix keeps the first bytes written to it.
+// prefix keeps the first bytes added to it.
 type prefix struct {
 	mu   sync.Mutex
 	kept []byte
 }
 
-func (p *prefix) Write(data []byte) (int, error) {
+func (p *prefix) add(data []byte) {
 	const limit = 16 << 10
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.kept = append(p.kept, data[:min(len(data), limit-len(p.kept))]...)
-	return len(data), nil
 }
 
 func (p *prefix) bytes() []byte {

@@ -44,6 +44,15 @@ func newVhost(t testing.TB, broker RabbitMQAdmin, name string) *Vhost {
 	t.Helper()
 	url, err := broker.CreateVhost(t.Context(), name)
 	require.NoError(t, err)
+	return openVhost(t, broker, name, url)
+}
+
+// On returns the same vhost through another node of its cluster.
+func (v *Vhost) On(t testing.TB, node *RabbitMQ) *Vhost {
+	return openVhost(t, node.RabbitMQAdmin, v.Name, withPath(node.URL, v.Name))
+}
+
+func openVhost(t testing.TB, broker RabbitMQAdmin, name, url string) *Vhost {
 	v := &Vhost{Name: name, URL: url, Broker: broker}
 	t.Cleanup(func() {
 		if v.conn != nil {
