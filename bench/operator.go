@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -34,13 +35,13 @@ func newOperator(s *rig.Site, eventID string) operator {
 		return &look{name: name, ask: func(ctx context.Context, _ string) error { return s.Command(ctx, args...) }}
 	}
 	page := func(path string) *look {
-		return &look{name: "`" + path + "`", ask: func(ctx context.Context, url string) error { return get(ctx, url+path) }}
+		return &look{name: "`" + strings.Replace(path, eventID, "ID", 1) + "`", ask: func(ctx context.Context, url string) error { return get(ctx, url+path) }}
 	}
 	return operator{[]*look{
 		command("`status`", "status"),
 		command("`events list`", "events", "list"),
 		command("`events show`", "events", "show", eventID),
-		page("/metrics"), page("/api/status"), page("/api/queues"), page("/api/events"),
+		page("/metrics"), page("/api/status"), page("/api/queues"), page("/api/events?status=stuck"), page("/api/events/" + eventID),
 	}}
 }
 

@@ -55,7 +55,7 @@ func newPlan(seed uint64, count int) plan {
 		}
 		f.hold = f.longest/4 + upTo(f.longest*3/4)
 		if len(p) == 0 || !p[len(p)-1].admits(f) || random.IntN(5) == 0 {
-			p = append(p, burst{calm: upTo(500 * time.Millisecond)})
+			p = append(p, burst{calm: upTo(300 * time.Millisecond)})
 		}
 		p[len(p)-1].faults = append(p[len(p)-1].faults, f)
 	}

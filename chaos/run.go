@@ -11,8 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// faultPace is about how long a fault takes, recovery included. It spreads the events over the faults.
-const faultPace = 1500 * time.Millisecond
+// faultPace spreads the events over the faults. It is less than a fault takes with its recovery, because
+// writers lose turns while the database is down.
+const faultPace = 1250 * time.Millisecond
 
 type options struct {
 	events, faults int

@@ -107,8 +107,9 @@ func (w *writer) pickKeys(slow bool) []string {
 const (
 	bumpAccount = `INSERT INTO accounts AS a VALUES ($1, $2)
 		ON CONFLICT (key) DO UPDATE SET version = a.version + $2 RETURNING version`
-	viaInsert  = `INSERT INTO outbox.events (id, type, key, payload, exchange) VALUES ($1, 'account.changed', $2, $3, $4)`
-	viaEnqueue = `SELECT outbox.enqueue('account.changed', $3::text, id => $1, key => $2, exchange => $4)`
+	recordEvents = `INSERT INTO ledger (key, id, version, sum) SELECT $1, * FROM unnest($2::text[], $3::bigint[], $4::bigint[])`
+	viaInsert    = `INSERT INTO outbox.events (id, type, key, payload, exchange) VALUES ($1, 'account.changed', $2, $3, $4)`
+	viaEnqueue   = `SELECT outbox.enqueue('account.changed', $3::text, id => $1, key => $2, exchange => $4)`
 )
 
 // write locks the key's account, and then enqueues its next count versions.
@@ -121,6 +122,7 @@ func (w *writer) write(ctx context.Context, key string, count int) ([]check.Even
 	}
 	var batch pgx.Batch
 	events := make([]check.Event, count)
+	ids, versions, sums := make([]string, count), make([]int64, count), make([]int64, count)
 	for i := range events {
 		id, version := uuid.NewString(), last-int64(count-1-i)
 		payload := fmt.Sprintf(`{"id": %q,  "version":%d, "note":"é\u0000%s"}`, id, version, strings.Repeat("x", w.random.IntN(300)))
@@ -133,8 +135,9 @@ func (w *writer) write(ctx context.Context, key string, count int) ([]check.Even
 			exchange = sideExchange
 		}
 		batch.Queue(statement, id, key, payload, exchange)
-		batch.Queue(`INSERT INTO ledger VALUES ($1, $2, $3, $4)`, id, key, version, events[i].Sum)
+		ids[i], versions[i], sums[i] = id, version, int64(events[i].Sum)
 	}
+	batch.Queue(recordEvents, key, ids, versions, sums)
 	return events, w.conn.SendBatch(ctx, &batch).Close()
 }
 

@@ -5,11 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"runtime"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/prometheus/procfs"
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/outbox-relay/relay/internal/testenv"
 )
@@ -49,12 +49,11 @@ func (r *Rig) Describe(ctx context.Context) (string, error) {
 		return "", err
 	}
 	defer func() { _ = conn.Close(ctx) }()
-	var broker struct {
-		Version string `json:"rabbitmq_version"`
-	}
-	if err := r.Broker.API(ctx, http.MethodGet, "overview", nil, &broker); err != nil {
+	broker, err := amqp.Dial(r.Broker.URL)
+	if err != nil {
 		return "", err
 	}
+	defer func() { _ = broker.Close() }()
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {
 		return "", err
@@ -64,5 +63,5 @@ func (r *Rig) Describe(ctx context.Context) (string, error) {
 		return "", err
 	}
 	return fmt.Sprintf("%d cores (%s) shared by everything, PostgreSQL %s, RabbitMQ %s", runtime.NumCPU(),
-		cpus[0].ModelName, conn.PgConn().ParameterStatus("server_version"), broker.Version), nil
+		cpus[0].ModelName, conn.PgConn().ParameterStatus("server_version"), broker.Properties["version"]), nil
 }
