@@ -34,4 +34,4 @@ dist:
 
 # Too slow for every commit: it builds for four platforms, and starts a Kubernetes API server.
 check-release:
-	scripts/with-tools kubernetes systemd -- scripts/with-servers go test -tags=release -count=1 -timeout=20m -run=Release ./deploy
+	scripts/with-tools release-k8s release-systemd -- scripts/with-servers go test -tags=release -count=1 -timeout=20m -run=Release ./deploy

@@ -90,8 +90,8 @@ func (s *stage) awaitRelay(ctx context.Context) error {
 func (s *stage) invite() {
 	fmt.Fprintf(s.out, `
 == Running until Ctrl-C
-Dashboard: %s/
-Token:     %s
+Dashboard: %s/#token=%[2]s
+Token:     %[2]s
 
 To try commands such as status and dlq list in another terminal:
   export RELAY_DATABASE_URL='%s'
