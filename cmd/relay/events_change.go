@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
@@ -119,7 +120,7 @@ func changeProgress(w io.Writer, action ops.Action, plan *ops.Plan) func(int) {
 	return func(done int) {
 		if done < plan.Len() && done-shown >= plan.Len()/20 {
 			shown = done
-			fmt.Fprintf(w, "%s %d of %d\n", action.Past, done, plan.Len())
+			fmt.Fprintf(w, "%s %s of %s\n", action.Past, humanize.Comma(int64(done)), humanize.Comma(int64(plan.Len())))
 		}
 	}
 }
