@@ -35,3 +35,18 @@ dist:
 # Too slow for every commit: it builds for four platforms, and starts a Kubernetes API server.
 check-release:
 	scripts/with-tools release-k8s release-systemd -- scripts/with-servers go test -tags=release -count=1 -timeout=20m -run=Release ./deploy
+
+	scripts/with-tools kubernetes systemd -- scripts/with-servers go test -tags=release -count=1 -timeout=20m -run=Release ./deploy
+
+.PHONY: bench test-bench chaos
+
+# Both take flags in ARGS; ARGS=-help lists them.
+bench:
+	scripts/with-tools postgres rabbitmq -- go run -C bench . $(ARGS)
+
+chaos:
+	scripts/with-tools postgres rabbitmq -- go run ./chaos $(ARGS)
+
+# The benchmark is a module of its own. This runs each of its rows at a tiny scale, and judges no speed.
+test-bench:
+	scripts/with-tools postgres rabbitmq -- go test -C bench -count=1 ./...

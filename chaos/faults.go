@@ -42,9 +42,9 @@ type kind struct {
 var kinds = []*kind{
 	{"kill -9 of a relay", relayProcess, 10, time.Second, blow.killRelay},
 	{"SIGTERM to a relay", relayProcess, 14, time.Second / 2, blow.stopRelay},
-	{"frozen relay", relayProcess, 9, 6 * time.Second, blow.freezeRelay},
+	{"frozen relay", relayProcess, 9, 5 * time.Second, blow.freezeRelay},
 	{"cut database connections", databaseLink, 16, time.Second / 2, cut(databaseLink)},
-	{"silent database connections", databaseLink, 6, 6 * time.Second, silence(databaseLink)},
+	{"silent database connections", databaseLink, 6, 5 * time.Second, silence(databaseLink)},
 	{"cut broker connections", brokerLink, 16, time.Second / 2, cut(brokerLink)},
 	{"silent broker connections", brokerLink, 6, 4 * time.Second, silence(brokerLink)},
 	{"kill -9 of PostgreSQL", postgresServer, 5, time.Second / 2, blow.killPostgres},

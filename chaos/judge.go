@@ -55,15 +55,15 @@ func awaitAllSent(ctx context.Context, conn *pgx.Conn) error {
 	return nil
 }
 
-func (w *world) judge(ctx context.Context, told *receipts) (verdict check.Verdict, err error) {
-	deliveries, err := w.broker.consume(ctx)
-	if err != nil {
-		return verdict, fmt.Errorf("consume: %w", err)
+// evidence returns what was committed and what a consumer got. The ledger, not the writers, says what was
+// committed, because they never learned the outcome of some commits.
+func (w *world) evidence(ctx context.Context) (committed []check.Event, got []check.Delivery, err error) {
+	if got, err = w.broker.consume(ctx); err != nil {
+		return nil, nil, fmt.Errorf("consume: %w", err)
 	}
 	err = w.withDatabase(ctx, func(conn *pgx.Conn) error {
-		committed, err := readCommitted(ctx, conn, told.acknowledged)
-		verdict = check.Compare(committed, deliveries)
+		committed, err = readLedger(ctx, conn)
 		return err
 	})
-	return verdict, err
+	return committed, got, err
 }

@@ -59,23 +59,22 @@ func settleLedger(ctx context.Context, conn *pgx.Conn) error {
 	return err
 }
 
-// readCommitted lists what must arrive. The ledger decides the commits whose outcome no writer learned.
-// An acknowledged commit that a crash took out of the ledger is an error, since the outbox makes every
-// commit durable.
-func readCommitted(ctx context.Context, conn *pgx.Conn, acknowledged []check.Event) ([]check.Event, error) {
+func readLedger(ctx context.Context, conn *pgx.Conn) ([]check.Event, error) {
 	rows, _ := conn.Query(ctx, `SELECT id, key, version, sum FROM ledger`)
-	events, err := pgx.CollectRows(rows, pgx.RowToStructByPos[check.Event])
-	if err != nil {
-		return nil, fmt.Errorf("read the ledger: %w", err)
-	}
-	kept := make(map[string]bool, len(events))
-	for _, e := range events {
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[check.Event])
+}
+
+// checkKept fails if a crash took an acknowledged commit out of the ledger. The outbox makes each commit
+// durable, even for a writer that did not ask. Call it once the writers have stopped.
+func (r *receipts) checkKept(ledger []check.Event) error {
+	kept := make(map[string]bool, len(ledger))
+	for _, e := range ledger {
 		kept[e.ID] = true
 	}
-	for _, e := range acknowledged {
+	for _, e := range r.acknowledged {
 		if !kept[e.ID] {
-			return events, fmt.Errorf("a crash took back the acknowledged commit of event %s", e.ID)
+			return fmt.Errorf("a crash took back the acknowledged commit of event %s", e.ID)
 		}
 	}
-	return events, nil
+	return nil
 }

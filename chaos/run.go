@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/outbox-relay/relay/chaos/check"
 )
 
 // faultPace spreads the events over the faults. It is less than a fault takes with its recovery, because
@@ -38,15 +40,15 @@ func run(ctx context.Context, o options) (r *result, err error) {
 	fmt.Fprintln(o.progress, "the faults are over; waiting for the backlog, then checking")
 	// Events that are stuck count as lost, so the check goes ahead either way.
 	settleErr := w.settle(ctx)
-	verdict, err := w.judge(ctx, told)
+	committed, deliveries, err := w.evidence(ctx)
 	if err != nil {
 		return nil, errors.Join(settleErr, err)
 	}
-	r = &result{Verdict: verdict, seed: o.seed, plan: plan, told: told, elapsed: time.Since(start)}
-	if !verdict.OK() {
+	r = &result{Verdict: check.Compare(committed, deliveries), seed: o.seed, plan: plan, told: told, elapsed: time.Since(start)}
+	if !r.OK() {
 		err = errors.New("a promise was broken")
 	}
-	return r, errors.Join(settleErr, err)
+	return r, errors.Join(err, settleErr, told.checkKept(committed))
 }
 
 // storm keeps the writers going until the last fault is over and enough is committed.

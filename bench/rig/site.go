@@ -44,7 +44,10 @@ func WithSite[T any](ctx context.Context, r *Rig, spec workload.Spec, use func(*
 	if err := errors.Join(s.openDatabase(ctx), s.openVhost(ctx)); err != nil {
 		return result, err
 	}
-	s.Env = testenv.Env{"RELAY_DATABASE_URL": s.DatabaseURL, "RELAY_AMQP_URL": s.AMQPURL, "RELAY_FORMAT": spec.Format}
+	s.Env = testenv.Env{
+		"RELAY_DATABASE_URL": s.DatabaseURL, "RELAY_AMQP_URL": s.AMQPURL,
+		"RELAY_FORMAT": spec.Format, "RELAY_SOURCE": workload.Source,
+	}
 	if err := s.Command(ctx, "migrate"); err != nil {
 		return result, err
 	}
