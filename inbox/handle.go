@@ -46,7 +46,7 @@ func (c *Consumer) settle(ctx, handlerCtx context.Context, d *amqp.Delivery) err
 		case result == done:
 			return d.Ack(false)
 		case handlerCtx.Err() != nil:
-			return nil
+			return nil //nolint:nilerr // The shutdown cut it short, so the broker redelivers it.
 		case result == refused || interruptions == maxInterruptions:
 			return c.reject(d, err)
 		case errors.Is(err, ErrNotSetUp):

@@ -20,7 +20,7 @@ func (c *Consumer) consume(ctx context.Context, broker *publisher.Broker, subscr
 	if err != nil {
 		return err
 	}
-	defer conn.Close() //nolint:errcheck // The broker requeues whatever it has no answer to.
+	defer conn.Close()
 	// The client library's calls take no context; closing the connection is what interrupts them.
 	keepOpen := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	channel, deliveries, err := c.subscribe(conn)

@@ -98,7 +98,7 @@ func (a *app) migrate(ctx context.Context, w io.Writer, o migrateOptions) error 
 	if err != nil {
 		return fmt.Errorf("%w\nCheck RELAY_DATABASE_URL, and that PostgreSQL is running", err)
 	}
-	defer conn.Close(ctx) //nolint:errcheck // Everything is committed or rolled back by then.
+	defer conn.Close(ctx)
 	if o.inbox {
 		return installInbox(ctx, w, conn)
 	}

@@ -74,7 +74,7 @@ func (s *stage) audit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer db.Close(ctx) //nolint:errcheck // It only read.
+	defer db.Close(ctx)
 	var committed, invoiced, paid []int64
 	err = db.QueryRow(ctx, `SELECT ARRAY(SELECT id FROM shop_orders ORDER BY 1),
 		ARRAY(SELECT order_id FROM shop_invoices ORDER BY 1),

@@ -40,7 +40,7 @@ func (o options) perform(ctx context.Context, out io.Writer, databaseURL, amqpUR
 	if s.programs, err = os.MkdirTemp("", "relay-demo-"); err != nil {
 		return err
 	}
-	defer os.RemoveAll(s.programs) //nolint:errcheck // It is a temporary directory.
+	defer os.RemoveAll(s.programs)
 	if err := s.build(ctx, o.example); err != nil {
 		return err
 	}
