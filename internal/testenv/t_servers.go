@@ -57,10 +57,15 @@ func NewAuthority(t testing.TB) *Authority {
 	return authority
 }
 
-// owned checks that a server started, and closes it when the test ends.
+// owned checks that a server started, and closes it when the test ends, showing its log after a failure.
 func owned[S io.Closer](t testing.TB, server S, err error) S {
 	t.Helper()
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, server.Close()) })
+	t.Cleanup(func() {
+		if logger, ok := io.Closer(server).(interface{ Logs() string }); ok && t.Failed() {
+			t.Logf("log of %T:\n%s", server, tail(logger.Logs()))
+		}
+		require.NoError(t, server.Close())
+	})
 	return server
 }
