@@ -10,7 +10,7 @@ import (
 func TestShortRunLosesInventsAndReordersNothing(t *testing.T) {
 	t.Parallel()
 	const events = 5000
-	r, err := run(t.Context(), options{events: events, faults: len(kinds), seed: 14, progress: t.Output()})
+	r, err := run(t.Context(), options{events: events, faults: len(kinds), seed: 345, progress: t.Output()})
 	if r != nil {
 		t.Log(r)
 	}

@@ -43,9 +43,9 @@ var kinds = []*kind{
 	{"kill -9 of a relay", relayProcess, 10, time.Second, blow.killRelay},
 	{"SIGTERM to a relay", relayProcess, 14, time.Second / 2, blow.stopRelay},
 	{"frozen relay", relayProcess, 9, 5 * time.Second, blow.freezeRelay},
-	{"cut database connections", databaseLink, 16, time.Second / 2, cut(databaseLink)},
+	{"cut database connections", databaseLink, 16, time.Second / 3, cut(databaseLink)},
 	{"silent database connections", databaseLink, 6, 5 * time.Second, silence(databaseLink)},
-	{"cut broker connections", brokerLink, 16, time.Second / 2, cut(brokerLink)},
+	{"cut broker connections", brokerLink, 16, time.Second / 3, cut(brokerLink)},
 	{"silent broker connections", brokerLink, 6, 4 * time.Second, silence(brokerLink)},
 	{"kill -9 of PostgreSQL", postgresServer, 5, time.Second / 2, blow.killPostgres},
 	{"kill -9 of RabbitMQ", brokerServer, 3, time.Second / 2, blow.killBroker},
@@ -74,14 +74,17 @@ func (b blow) freezeRelay(context.Context) error {
 	return nil
 }
 
-// cut first keeps back the server's replies, so that the connections die with work that was done and
-// never reported.
+// cut keeps back first the replies and then the requests too, so that the connections die with work that
+// was done and never reported, and with work that never arrived.
 func cut(link part) func(blow, context.Context) error {
 	return func(b blow, _ context.Context) error {
 		proxy := b.victim.proxy(link)
 		proxy.HoldReplies()
 		b.hold()
+		proxy.Silence()
+		b.hold()
 		proxy.Cut()
+		proxy.Restore()
 		return nil
 	}
 }
