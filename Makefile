@@ -36,8 +36,6 @@ dist:
 check-release:
 	scripts/with-tools release-k8s release-systemd -- scripts/with-servers go test -tags=release -count=1 -timeout=20m -run=Release ./deploy
 
-	scripts/with-tools kubernetes systemd -- scripts/with-servers go test -tags=release -count=1 -timeout=20m -run=Release ./deploy
-
 .PHONY: bench test-bench chaos
 
 # Both take flags in ARGS; ARGS=-help lists them.
