@@ -23,6 +23,7 @@ func TestBrokerFaults(t *testing.T) {
 	run("disk alarm", func(t *testing.T, r *rig) { testAlarm(t, r, "disk", broker.SetDiskAlarm) })
 	run("killed three times", func(t *testing.T, r *rig) {
 		queue := r.declareQuorumQueue()
+		broker.WaitQueueSaved(t, r.vhost, queue)
 		r.start()
 		r.interruptThreeTimes(func() {
 			broker.Kill()
