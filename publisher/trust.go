@@ -12,6 +12,8 @@ const (
 	// refusalEcho is how long a refusal also answers for like messages, which spares the broker a closed
 	// channel for each of them.
 	refusalEcho = 500 * time.Millisecond
+	// A message that costs a whole connection is refused unsent for longer each time, up to this.
+	maxCrashEcho = 10 * time.Minute
 	// doubtSpan is how long after a refusal each routing key on that exchange has to prove itself.
 	doubtSpan = time.Minute
 	// trustEntries bounds each map. Forgetting costs only a trial.
@@ -42,13 +44,14 @@ func subjectOf[T any](m *Message[T]) subject {
 type trust struct {
 	mu        sync.Mutex
 	exchanges map[string]*doubt // nil for an exchange in good standing
-	culprits  map[string]bool   // ids of messages that closed a whole connection
+	culprits  map[string]*doubt // ids of messages that closed a whole connection
 	largest   int
 	rejected  bool
 }
 
 type doubt struct {
 	since  time.Time
+	echo   time.Duration
 	reason string
 	// Topic permissions refuse one routing key and allow another.
 	perKey     bool
@@ -60,11 +63,12 @@ func (t *trust) judge(s subject) (_ standing, refusal string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	d, known := t.exchanges[s.exchange]
+	if culprit := t.culprits[s.id]; culprit != nil {
+		d = culprit
+	}
 	switch {
-	case t.culprits[s.id]:
-		return doubted, ""
 	case d != nil && !d.cleared[s.routingKey]:
-		if time.Since(d.since) < refusalEcho && (!d.perKey || d.routingKey == s.routingKey) {
+		if time.Since(d.since) < d.echo && (!d.perKey || d.routingKey == s.routingKey) {
 			return justRefused, d.reason
 		}
 		return doubted, ""
@@ -90,22 +94,28 @@ func (t *trust) passed(s subject) {
 func (t *trust) failed(s subject, outcome Outcome, cause *amqp.Error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch {
-	case outcome == Rejected:
+	if outcome == Rejected {
 		t.rejected = true
-	case !cause.Recover:
-		remember(&t.culprits, s.id, true)
-	default:
-		d := t.exchanges[s.exchange]
-		if d == nil {
-			d = new(doubt)
-			remember(&t.exchanges, s.exchange, d)
-		}
-		d.since, d.reason, d.routingKey = time.Now(), cause.Reason, s.routingKey
-		d.perKey = strings.Contains(cause.Reason, "access to topic")
-		if delete(d.cleared, s.routingKey); !d.perKey {
-			d.cleared = nil
-		}
+		return
+	}
+	doubts, name := &t.exchanges, s.exchange
+	if d, known := t.exchanges[name]; !cause.Recover && known && d == nil {
+		doubts, name = &t.culprits, s.id // The exchange is known to work.
+	}
+	d := (*doubts)[name]
+	if d == nil {
+		d = new(doubt)
+		remember(doubts, name, d)
+	}
+	if cause.Recover {
+		d.echo = refusalEcho
+	} else {
+		d.echo = min(4*max(d.echo, 4*refusalEcho), maxCrashEcho)
+	}
+	d.since, d.reason, d.routingKey = time.Now(), cause.Reason, s.routingKey
+	d.perKey = strings.Contains(cause.Reason, "access to topic")
+	if delete(d.cleared, s.routingKey); !d.perKey {
+		d.cleared = nil
 	}
 }
 

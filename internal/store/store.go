@@ -49,15 +49,6 @@ func (s *Store) Close() {
 	}
 }
 
-// Migrate applies the migrations that the schema lacks, and returns them.
-func (s *Store) Migrate(ctx context.Context) (applied []migrations.Migration, err error) {
-	err = s.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
-		applied, err = migrations.Apply(ctx, conn.Conn(), s.schema)
-		return err
-	})
-	return applied, err
-}
-
 // CheckSchema returns nil if this build can run on the schema.
 func (s *Store) CheckSchema(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
