@@ -34,21 +34,21 @@ func TestPromiseOneBadEventHoldsOnlyItsKey(t *testing.T) {
 	assert.False(t, got.Has(held[0]))
 
 	// The exchange appears with its route, or the event could go unrouted in between and free its key.
-	r.forwardExchange("missing", "events")
+	r.forwardExchange("missing")
 	r.requireAllDelivered(got)
 }
 
-// forwardExchange declares an exchange that passes every message on to another.
-func (r *rig) forwardExchange(exchange, to string) {
+// forwardExchange declares an exchange that passes every message on to the relay's own.
+func (r *rig) forwardExchange(exchange string) {
 	r.t.Helper()
-	args := amqp.Table{"alternate-exchange": to}
+	args := amqp.Table{"alternate-exchange": "events"}
 	require.NoError(r.t, r.vhost.Channel(r.t).ExchangeDeclare(exchange, amqp.ExchangeTopic, true, false, false, false, args))
 }
 
 func TestDeletedExchangeChargesOnlyItsOwnEvents(t *testing.T) {
 	r := newRig(t)
 	got := r.subscribe()
-	r.forwardExchange("doomed", "events")
+	r.forwardExchange("doomed")
 	r.start()
 	got.WaitFor(t, r.write(5, events{key: "k", exchange: "doomed"})...)
 	require.NoError(t, r.vhost.Channel(t).ExchangeDelete("doomed", false, false))
@@ -62,14 +62,14 @@ func TestDeletedExchangeChargesOnlyItsOwnEvents(t *testing.T) {
 	assert.Equal(t, "pending", r.awaitAttempts(bad, 1).status)
 	assert.Zero(t, r.count("id <> $1 AND last_error IS NOT NULL", bad))
 
-	r.forwardExchange("doomed", "events")
+	r.forwardExchange("doomed")
 	r.requireAllDelivered(got)
 }
 
 func TestMissingPermissionIsRetriedUntilGranted(t *testing.T) {
 	r := newRig(t)
 	got := r.subscribe()
-	r.forwardExchange("restricted", "events")
+	r.forwardExchange("restricted")
 	var user string
 	user, r.env["RELAY_AMQP_URL"] = r.vhost.NewUser(t, testenv.Permissions{Write: "^events$"})
 	r.start()
