@@ -28,7 +28,7 @@ async function onMessage(message) {
   try {
     await db.query("BEGIN");
     const [{ first }] = (await db.query("SELECT inbox.claim($1, $2) AS first", [queue, id])).rows;
-    if (first) await apply(message.content);
+    if (first && message.properties.type === "order.paid") await apply(message.content);
     await db.query("COMMIT");
     console.log(first ? "applied" : "skipped", id);
     channel.ack(message);

@@ -5,6 +5,7 @@ It exits when it loses either server. Run it under a supervisor: the broker keep
 
 import json
 import os
+from contextlib import suppress
 
 import pika
 import psycopg
@@ -27,7 +28,7 @@ def on_message(channel, delivery, properties, body):
     try:
         with db.transaction():
             (first,) = db.execute("SELECT inbox.claim(%s, %s)", [QUEUE, properties.message_id]).fetchone()
-            if first:
+            if first and properties.type == "order.paid":
                 apply(body)
     except Exception as error:
         if db.closed:
@@ -43,4 +44,5 @@ with pika.BlockingConnection(pika.URLParameters(os.environ["RELAY_AMQP_URL"])) a
     channel = broker.channel()
     channel.basic_qos(prefetch_count=100)
     channel.basic_consume(QUEUE, on_message)  # The relay declares the queue.
-    channel.start_consuming()
+    with suppress(KeyboardInterrupt):
+        channel.start_consuming()
