@@ -105,10 +105,10 @@ func (t traffic) measure(ctx context.Context, s *rig.Site, writers app.Writers, 
 
 // schedule spaces events at random, as independent users would, so that they cannot fall in step with a poll.
 func (t traffic) schedule(warmUp int) []time.Duration {
-	random, due, at := rand.New(rand.NewPCG(3, 4)), make([]time.Duration, warmUp), 100*time.Millisecond
-	for range t.events {
+	random, due, at := rand.New(rand.NewPCG(3, 4)), make([]time.Duration, warmUp+t.events), 100*time.Millisecond
+	for n := range t.events {
 		at += time.Duration(random.ExpFloat64() * float64(time.Second) / float64(t.perSecond))
-		due = append(due, at)
+		due[warmUp+n] = at
 	}
 	return due
 }

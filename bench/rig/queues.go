@@ -12,17 +12,15 @@ import (
 	"github.com/outbox-relay/relay/bench/workload"
 )
 
-// DeclareQueue declares a quorum queue that gets the events whose type is its name.
-func (s *Site) DeclareQueue(name string) error {
-	_, err := s.AMQP.QueueDeclare(name, true, false, false, false, amqp.Table{"x-queue-type": "quorum"})
-	return errors.Join(err, s.AMQP.QueueBind(name, name, workload.Exchange, false, nil))
-}
-
-func (s *Site) declareQueues() (err error) {
+// declareQueues gives each queue the events whose type is its name.
+func (s *Site) declareQueues() error {
 	for _, name := range s.queues {
-		err = errors.Join(err, s.DeclareQueue(name))
+		_, err := s.AMQP.QueueDeclare(name, true, false, false, false, amqp.Table{"x-queue-type": "quorum"})
+		if err = errors.Join(err, s.AMQP.QueueBind(name, name, workload.Exchange, false, nil)); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // ExpectCount checks how many messages the queues hold, which is quicker than reading them, and empties them.
