@@ -28,6 +28,7 @@ type monitor struct {
 	// listener is nil while another process has the default address.
 	listener net.Listener
 	tracer   *tracing.Tracer
+	tidier   *ops.Tidier
 }
 
 // newMonitor takes the HTTP address. Without watch, it serves a relay that has no outbox.
@@ -35,7 +36,7 @@ func (a *app) newMonitor(ctx context.Context, broker *publisher.Broker, side *br
 	m := &monitor{app: a, board: &ops.Board{
 		Source:  a.source(),
 		Version: buildVersion(),
-		Queues:  ops.NewQueues(broker, side.keeper.Plan()),
+		Queues:  ops.NewQueues(broker, side.keeper),
 		State:   func() engine.State { return engine.State{Broker: side.mover.Err()} },
 	}}
 	m.metrics = metrics.New(m.board)
@@ -54,7 +55,7 @@ func (m *monitor) listen(ctx context.Context) (net.Listener, error) {
 	return new(net.ListenConfig).Listen(ctx, "tcp", m.app.config.HTTPAddr)
 }
 
-// watch builds the engine with metrics and tracing, and returns its loop and that of retention. Call it before serve.
+// watch builds the engine with metrics and tracing, and returns its loop and those of upkeep. Call it before serve.
 func (m *monitor) watch(ctx context.Context, options engine.Options) ([]func(context.Context), error) {
 	// A pool of its own, so that no scrape or bulk change can take a connection from delivery.
 	outbox, err := m.app.openStore(ctx)
@@ -62,7 +63,8 @@ func (m *monitor) watch(ctx context.Context, options engine.Options) ([]func(con
 		return nil, err
 	}
 	m.board.Watch(outbox)
-	options.Observer = m.metrics
+	m.tidier = ops.NewTidier(outbox)
+	options.Observer = m
 	if tracing.Wanted() {
 		if m.tracer, err = tracing.Start(ctx, buildVersion(), m.app.log); err != nil {
 			m.app.log.Warn("tracing is off", zap.Error(err))
@@ -77,7 +79,15 @@ func (m *monitor) watch(ctx context.Context, options engine.Options) ([]func(con
 		Active: func() bool { return delivery.State().Active },
 	}
 	m.metrics.CountRetention(retention)
-	return []func(context.Context){delivery.Run, retention.Run}, nil
+	return []func(context.Context){delivery.Run, retention.Run, m.tidier.Run}, nil
+}
+
+// Published implements engine.Observer.
+func (m *monitor) Published(outcome publisher.Outcome, latency time.Duration) {
+	m.metrics.Published(outcome, latency)
+	if outcome == publisher.Confirmed {
+		m.tidier.Delivered()
+	}
 }
 
 // serve answers HTTP until ctx ends.

@@ -60,10 +60,12 @@ func TestOutageMakesARelayUnreadyButNeverUnhealthy(t *testing.T) {
 
 func TestRelayWithoutAnOutboxIsObservable(t *testing.T) {
 	t.Parallel()
-	broker, url := testenv.NewProxy(t, testenv.NewVhost(t).URL)
+	vhost := testenv.NewVhost(t)
+	vhost.DeclareQueue(t, "shipping", nil)
+	broker, url := testenv.NewProxy(t, vhost.URL)
 	relay := testenv.NewRelay(t, testenv.Env{"RELAY_AMQP_URL": url, "RELAY_TOPOLOGY": sampleTopology()}, "--no-outbox")
 	relay.WaitReady(t)
-	_, page := waitForPage(t, relay, "/metrics", `outbox_dlq_messages{queue="billing"} 0`)
+	_, page := waitForPage(t, relay, "/metrics", `outbox_dlq_messages{queue="billing"} 0`, "outbox_topology_problems 1")
 	assert.NotContains(t, page, "outbox_leader")
 	waitForPage(t, relay, "/api/status", `"status":null`)
 	broker.Refuse()

@@ -56,6 +56,7 @@ func (c outboxCollector) Collect(out chan<- prometheus.Metric) {
 func (c queueCollector) Collect(out chan<- prometheus.Metric) {
 	picture, err := c.Queues.Read(context.Background())
 	out <- readable("broker", err)
+	out <- gauge("outbox_topology_problems", "Objects of the topology that the broker refused to declare.", int64(len(picture.Problems)))
 	if err != nil {
 		return
 	}

@@ -58,5 +58,5 @@ func idOf(t *testing.T, db *testenv.Database, name string) uuid.UUID {
 
 func activate(t *testing.T, db *testenv.Database) {
 	t.Helper()
-	db.Exec(t, `INSERT INTO outbox.lease VALUES (true, gen_random_uuid(), 'host:1', now(), now() + interval '1h')`)
+	db.Exec(t, `INSERT INTO outbox.lease VALUES (true, gen_random_uuid(), 'host:1', now() - interval '1h', now() + interval '1h')`)
 }

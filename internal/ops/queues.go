@@ -17,6 +17,8 @@ type Picture struct {
 	Exchanges []Exchange `json:"exchanges"`
 	Bindings  []Binding  `json:"bindings"`
 	Queues    []Queue    `json:"queues"`
+	// Problems is what the broker refused to declare.
+	Problems []topology.Problem `json:"problems"`
 }
 
 // Exchange is one that events are published or routed to.
@@ -51,8 +53,9 @@ type Stage struct {
 	Messages *int     `json:"messages"`
 }
 
-// WithoutPatterns returns a copy that tells nothing of routing keys or headers.
-func (p Picture) WithoutPatterns() Picture {
+// Public returns a copy with nothing but names and counts.
+func (p Picture) Public() Picture {
+	p.Problems = make([]topology.Problem, len(p.Problems))
 	p.Bindings = slices.Clone(p.Bindings)
 	for i := range p.Bindings {
 		p.Bindings[i].Pattern = ""
@@ -68,10 +71,13 @@ type Queues struct {
 }
 
 // NewQueues does not connect.
-func NewQueues(broker *publisher.Broker, plan *topology.Plan) *Queues {
+func NewQueues(broker *publisher.Broker, keeper *topology.Keeper) *Queues {
+	plan := keeper.Plan()
 	return &Queues{broker: broker, plan: plan, Gauge: NewGauge(func(ctx context.Context) (Picture, error) {
 		depths, err := topology.Depths(ctx, broker, plan.QueueNames()...)
-		return draw(plan, depths), err
+		picture := draw(plan, depths)
+		picture.Problems = keeper.Problems()
+		return picture, err
 	})}
 }
 
@@ -94,8 +100,7 @@ func draw(plan *topology.Plan, depths map[string]topology.Depth) Picture {
 	}
 	for _, b := range plan.Bindings {
 		if b.Owner == "" {
-			toExchange := b.DestinationType == topology.ToExchange
-			p.Bindings = append(p.Bindings, Binding{From: b.Source, To: b.Destination, ToExchange: toExchange, Pattern: pattern(b)})
+			p.bind(b)
 		}
 	}
 	for _, q := range plan.Queues {
@@ -104,6 +109,14 @@ func draw(plan *topology.Plan, depths map[string]topology.Depth) Picture {
 		}
 	}
 	return p
+}
+
+func (p *Picture) bind(b topology.Binding) {
+	p.Bindings = append(p.Bindings, Binding{From: b.Source, To: b.Destination, ToExchange: b.DestinationType == topology.ToExchange, Pattern: pattern(b)})
+	// The broker's built-in exchanges have no entry in the plan.
+	if !slices.ContainsFunc(p.Exchanges, func(e Exchange) bool { return e.Name == b.Source }) {
+		p.Exchanges = append(p.Exchanges, Exchange{Name: b.Source, Type: "built-in"})
+	}
 }
 
 func pattern(b topology.Binding) string {

@@ -69,7 +69,7 @@ const (
 	Idle    Flow = "idle"
 )
 
-// stallSeconds is how long an event may stand in line, while nothing is sent, before that is a stall.
+// stallSeconds is how long an event may stand in line before one relay, while nothing is sent, until that is a stall.
 const stallSeconds = 10
 
 // ReadStatus reads the state of the unsent events, at a cost that limit bounds.
@@ -113,7 +113,7 @@ func flowOf(census store.Census) Flow {
 		return Stopped
 	case census.SentPerSecond > 0:
 		return Flowing
-	case census.Unsent[store.ShelfLine].OldestSeconds > stallSeconds:
+	case min(census.Unsent[store.ShelfLine].OldestSeconds, census.Lease.Seconds) > stallSeconds:
 		return Stalled
 	}
 	return Idle

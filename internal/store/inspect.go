@@ -77,17 +77,18 @@ const detailColumns = `, exchange, routing_key,
 FROM "outbox".events e WHERE id = $1`
 
 // Inspect returns one row, with at most limit characters or bytes of its payload.
-func (s *Store) Inspect(ctx context.Context, id uuid.UUID, limit int32) (d Detail, err error) {
-	err = s.onIndexes(ctx, func(tx pgx.Tx) error {
-		rows, _ := tx.Query(ctx, s.sql(`SELECT `+summaryColumns+detailColumns), id, limit) // CollectOneRow returns the error.
-		d, err = pgx.CollectOneRow(rows, pgx.RowToStructByPos[Detail])
+func (s *Store) Inspect(ctx context.Context, id uuid.UUID, limit int32) (Detail, error) {
+	var found []Detail
+	err := s.onIndexes(ctx, func(tx pgx.Tx) (err error) {
+		rows, _ := tx.Query(ctx, s.sql(`SELECT `+summaryColumns+detailColumns), id, limit) // CollectRows returns the error.
+		found, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Detail])
 		return err
 	})
-	if errors.Is(err, pgx.ErrNoRows) {
+	if err == nil && len(found) == 0 {
 		err = ErrNoEvent
 	}
 	if err != nil {
-		return d, fmt.Errorf("read event %s: %w", id, err)
+		return Detail{}, fmt.Errorf("read event %s: %w", id, err)
 	}
-	return d, nil
+	return found[0], nil
 }

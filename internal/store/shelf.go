@@ -60,5 +60,9 @@ func (s *Store) onIndexes(ctx context.Context, work func(pgx.Tx) error) error {
 	const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
 		SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL enable_sort = off;
 		SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0`
-	return pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: begin}, work)
+	err := pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{BeginQuery: begin}, work)
+	if lostServer(err) {
+		s.pool.Reset() // After a failover, the pool would otherwise stay with the old primary.
+	}
+	return err
 }

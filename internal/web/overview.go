@@ -37,7 +37,7 @@ func (s *site) status(w http.ResponseWriter, r *http.Request) {
 func (s *site) queues(w http.ResponseWriter, r *http.Request) {
 	picture, err := s.board.Queues.Read(r.Context())
 	if !s.isAdmin(r) {
-		picture = picture.WithoutPatterns()
+		picture = picture.Public()
 	}
 	answer := struct {
 		ops.Picture

@@ -48,7 +48,7 @@ func newBoard(t *testing.T, db *testenv.Database) *ops.Board {
 	require.NoError(t, err)
 	broker, err := publisher.NewBroker([]string{testenv.NewVhost(t).URL}, "test")
 	require.NoError(t, err)
-	board := &ops.Board{Queues: ops.NewQueues(broker, plan), State: func() engine.State { return engine.State{Broker: errors.New("secret")} }}
+	board := &ops.Board{Queues: ops.NewQueues(broker, topology.NewKeeper(broker, plan, zap.NewNop())), State: func() engine.State { return engine.State{Broker: errors.New("secret")} }}
 	board.Watch(outbox)
 	return board
 }

@@ -63,12 +63,13 @@ function drawEdges() {
   }), ...patterns(sides));
 }
 
-// patterns writes all that lead into a queue on one label, so that they never overlap.
+// patterns gives each queue one label, so that none overlap. The queue's tooltip has every binding.
 function patterns(sides) {
   const into = Map.groupBy(edges.filter((edge) => edge.label && edge.to.startsWith("queue ")), (edge) => edge.to);
   return [...into].map(([to, group]) => {
-    const text = group.map((edge) => edge.label).join(", "), { left, y } = sides(to);
-    return svg("text", { x: left - 10, y: y - 6, "text-anchor": "end" }, text.length > 20 ? `${text.slice(0, 19)}…` : text);
+    const { label } = group[0], { left, y } = sides(to);
+    const text = (label.length > 18 ? `${label.slice(0, 17)}…` : label) + (group.length > 1 ? ` +${group.length - 1}` : "");
+    return svg("text", { x: left - 10, y: y - 6, "text-anchor": "end" }, text);
   });
 }
 
@@ -82,11 +83,13 @@ function fill(key, messages, tone) {
 
 export function drawPicture(data, admin) {
   $("#queues-note").textContent = data.error ?? "messages ready in each";
-  const shape = JSON.stringify(data, (name, value) => ["messages", "consumers", "error"].includes(name) ? undefined : value);
+  draw($("#problems"), data.problems ?? [], (problems) => problems.map(({ object, reason, remedy }) =>
+    el("li", {}, object ? `${object}: ${reason}; ${remedy}` : "The broker refused part of the topology. relay topology apply says why.")));
+  const shape = JSON.stringify(data, (name, value) => ["messages", "consumers", "error", "problems"].includes(name) ? undefined : value);
   draw(picture, [shape, admin], () => build(data, admin));
   for (const { name, type, messages, consumers, retry, dlq } of data.queues) {
     const state = messages !== null ? plural(consumers, "consumer") : data.error ? "unknown" : "not on the broker";
-    const box = fill(`queue ${name}`, messages, consumers ? "" : "warn");
+    const box = fill(`queue ${name}`, messages, consumers || type === "stream" ? "" : "warn");
     box.querySelector("small").textContent = `${type} · ${state}`;
     box.title = data.bindings.filter((b) => b.to === name && !b.to_exchange).map((b) => `${b.from} ${b.pattern ?? ""}`).join("\n");
     if (retry) fill(`retry ${name}`, retry.messages, "warn");

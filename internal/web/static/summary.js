@@ -35,7 +35,7 @@ function tiles(status) {
     ["Rate", number(status.sent_per_second), "events a second"],
     ["Backlog", count("backlog"), note("backlog", `${count("scheduled")} more scheduled`)],
     ["Lag", duration(status.oldest_pending_age_seconds), "oldest pending event", status.oldest_pending_age_seconds > 60 && "warn"],
-    ["Failed", count("failed"), note("failed", "waiting for you"), status.failed && "bad"],
+    ["Failed", count("failed"), note("failed", "to retry or discard"), status.failed && "bad"],
     ["Unrouted", count("unrouted"), note("unrouted", status.unrouted ? `oldest ${duration(status.oldest_unrouted_age_seconds)}` : "with no queue bound"), status.unrouted && "warn"],
     ["Held keys", number(status.held_keys) + (status.estimated.includes("held_keys") ? "+" : ""), `${count("held")} queued behind them`, status.held_keys && "warn"],
   ];
