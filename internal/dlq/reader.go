@@ -34,6 +34,7 @@ type reader struct {
 	ch     *amqp.Channel
 	ledger *shovel.Ledger
 	name   string
+	closes <-chan *amqp.Error
 	stop   func()
 
 	total, read int
@@ -53,7 +54,7 @@ func openReader(ctx context.Context, broker *publisher.Broker, queue string) (*r
 	}
 	r.stop = shovel.AfterGrace(ctx, grace, func() { _ = r.conn.Close() })
 	if r.ch, err = r.conn.Channel(); err == nil {
-		r.ledger = shovel.NewLedger(r.ch)
+		r.ledger, r.closes = shovel.NewLedger(r.ch), r.ch.NotifyClose(make(chan *amqp.Error, 1))
 		r.total, err = r.ready()
 	}
 	if err != nil {
@@ -111,11 +112,11 @@ func (r *reader) fetch(want int) ([]amqp.Delivery, error) {
 	if err == nil {
 		err = r.ch.Cancel(consumer, false)
 	}
-	for d := range deliveries { // These came between giving up and the cancel. The library closes the channel.
-		excess = append(excess, d.DeliveryTag)
-	}
 	if err != nil {
 		return nil, err
+	}
+	for d := range deliveries { // These came between giving up and the cancel. The library closes the channel.
+		excess = append(excess, d.DeliveryTag)
 	}
 	r.size = max(1, min(maxPage, 4*r.size, pageBytes*len(page)/max(1, bytes)))
 	return page, r.ledger.Requeue(excess)
@@ -132,7 +133,7 @@ func (r *reader) receive(deliveries <-chan amqp.Delivery, want int, take func(am
 		select {
 		case d, open := <-deliveries:
 			if !open {
-				return errors.New("the connection was lost, or the queue deleted")
+				return r.whyEnded()
 			}
 			take(d)
 			want, quiet = want-1, 0
@@ -147,6 +148,19 @@ func (r *reader) receive(deliveries <-chan amqp.Delivery, want int, take func(am
 		}
 	}
 	return nil
+}
+
+// whyEnded explains the end of a subscription. The library reports a close before it ends any.
+func (r *reader) whyEnded() error {
+	select {
+	case cause := <-r.closes:
+		if cause != nil {
+			return cause
+		}
+		return amqp.ErrClosed
+	default:
+		return errors.New("the queue was deleted")
+	}
 }
 
 // keep holds a delivery until close, so that it is not read again.

@@ -14,20 +14,17 @@ import (
 	"github.com/outbox-relay/relay/publisher"
 )
 
-const (
-	// prefetch bounds a line's memory. The broker itself dead-letters no more than this many at a time.
-	prefetch = 32
-	// linger is how long a message waits for others to share its disk write.
-	linger = time.Millisecond
-)
+// linger is how long a message waits for others to share its disk write.
+const linger = time.Millisecond
 
 // line serves one work queue, on a channel of its own, so that trouble with one queue holds up no other.
 type line struct {
-	queue  topology.Queue
-	conn   *publisher.Conn
-	sender *shovel.Sender
-	keeper *topology.Keeper
-	log    *zap.Logger
+	queue    topology.Queue
+	prefetch int
+	conn     *publisher.Conn
+	sender   *shovel.Sender
+	keeper   *topology.Keeper
+	log      *zap.Logger
 }
 
 func (l *line) run(ctx context.Context) {
@@ -50,7 +47,7 @@ func (l *line) serve(ctx context.Context, working func()) error {
 		return err
 	}
 	defer func() { _ = ch.Close() }()
-	if err := ch.Qos(prefetch, 0, false); err != nil {
+	if err := ch.Qos(l.prefetch, 0, false); err != nil {
 		return err
 	}
 	deliveries, err := ch.Consume(topology.Rejected(l.queue.Name), "", false, false, false, false, nil)
@@ -85,7 +82,7 @@ func (l *line) unlessRetired(ctx context.Context, err error) error {
 // gather returns the next step of first, and of the deliveries right behind it.
 func (l *line) gather(first *amqp.Delivery, deliveries <-chan amqp.Delivery) []*shovel.Message {
 	messages := []*shovel.Message{nextStep(l.queue, first)}
-	for deadline := time.After(linger); len(messages) < prefetch; {
+	for deadline := time.After(linger); len(messages) < l.prefetch; {
 		select {
 		case d, open := <-deliveries:
 			if !open {

@@ -23,6 +23,11 @@ const (
 	grace = 2 * time.Second
 	// reapplyEvery is how soon a clash that someone has mended is noticed.
 	reapplyEvery = 10 * time.Second
+	// window is how many messages the lines hold between them, which bounds memory. The broker itself
+	// dead-letters no more than this at a time.
+	window = 32
+	// minPrefetch keeps a line moving when many share the window.
+	minPrefetch = 4
 )
 
 // Mover keeps a topology declared and serves its retries. Any number of them may serve one topology.
@@ -87,7 +92,10 @@ func (m *Mover) connect(ctx context.Context, working func()) error {
 	defer lines.Wait()
 	defer cancel()
 	for _, queue := range queues {
-		l := &line{queue: queue, conn: conn, sender: sender, keeper: m.keeper, log: m.log.With(zap.String("queue", queue.Name))}
+		l := &line{
+			queue: queue, prefetch: max(minPrefetch, window/len(queues)),
+			conn: conn, sender: sender, keeper: m.keeper, log: m.log.With(zap.String("queue", queue.Name)),
+		}
 		lines.Go(func() { l.run(ctx) })
 	}
 	return m.watch(ctx, lost, sender)

@@ -245,3 +245,19 @@ func TestAnotherUsersMessageIsRetriedUnderTheDocumentedPermissions(t *testing.T)
 	assert.Equal(t, uri.Username, rig.Reject("q").Headers["outbox-user-id"])
 	rig.WaitDepth("q.dlq", 1)
 }
+
+func TestMessageWhoseHeadersOutgrowAFrameGoesToTheDLQ(t *testing.T) {
+	t.Parallel()
+	rig := served(t, "queues: [{name: q, retry: [10ms]}]")
+	const frameMax = 131072
+	rig.Publish("", "q", amqp.Publishing{MessageId: "huge", Headers: amqp.Table{"h": strings.Repeat("h", frameMax-100)}})
+	rig.Reject("q")
+	rig.WaitDepth("q.dlq", 1)
+	rig.Publish("", "q", amqp.Publishing{MessageId: "small"})
+	rig.Reject("q")
+	assert.Equal(t, "small", rig.Take("q").MessageId)
+
+	_, err := dlq.Peek(t.Context(), rig.Client, "q", dlq.Selection{}, 0)
+	require.ErrorContains(t, err, "frame_max")
+	rig.WaitDepth("q.dlq", 1)
+}

@@ -64,7 +64,7 @@ func (p *Plan) Retrying(ctx context.Context, broker *publisher.Broker) ([]Queue,
 // onceRetried counts a helper queue that the user may not see as absent.
 func (q Queue) onceRetried(ctx context.Context, s *session) (bool, error) {
 	depth, err := s.depth(ctx, Rejected(q.Name))
-	if refusal(err) != nil {
+	if refusedWith(err, amqp.AccessRefused) || refusedWith(err, amqp.ResourceLocked) {
 		return false, nil
 	}
 	return depth.Exists, err

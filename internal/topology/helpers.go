@@ -16,6 +16,9 @@ const (
 	// neverDrop is the delivery limit of helper queues. From 4.0 the broker's default of 20 would let
 	// looking at a queue empty it, and on 3.x the documented -1 drops at the first return.
 	neverDrop = int64(1_000_000_000)
+	// moveLimit is how often relays may fail to move a rejected message before the broker itself puts it in
+	// the DLQ. One whose headers have outgrown frame_max cannot even be read, and would stop all retries.
+	moveLimit = int64(50)
 )
 
 // DLX names the exchange that queue dead-letters to.
@@ -79,6 +82,9 @@ func helpers(work Queue) Plan {
 	}
 	queue := func(queue string, role Role, arguments amqp.Table) {
 		arguments[argQueueType], arguments[argDeliveryLimit] = string(Quorum), neverDrop
+		if role == RoleRejected {
+			arguments[argDeliveryLimit] = moveLimit
+		}
 		p.Queues = append(p.Queues, Queue{Name: queue, Type: Quorum, Role: role, Arguments: arguments, Owner: name})
 	}
 
