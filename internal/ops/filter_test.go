@@ -36,7 +36,7 @@ func TestListFiltersAndOrders(t *testing.T) {
 	}
 	assert.Equal(t, "in-line sent-new held ...", list(Filter{}, 3, false))
 	assert.Equal(t, "sent-old discarded ...", list(Filter{}, 2, true))
-	ago := func(minutes time.Duration) time.Time { return time.Now().Add(-minutes * time.Minute) }
+	ago := func(minutes int) time.Time { return time.Now().Add(-time.Duration(minutes) * time.Minute) }
 	for want, f := range map[string]Filter{
 		"failed unrouted refused":               {Statuses: []string{"stuck", "failed"}},
 		"scheduled unseen refused held in-line": {Statuses: []string{"pending"}},

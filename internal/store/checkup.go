@@ -61,7 +61,7 @@ func (s *Store) TryListen(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer conn.Close(ctx) //nolint:errcheck // The socket is closed either way.
+	defer conn.Close(ctx)
 	direct, err := postgres.Direct(ctx, conn)
 	if err != nil {
 		return err
