@@ -114,6 +114,10 @@ func (b blow) killPostgres(ctx context.Context) error {
 }
 
 func (b blow) killBroker(ctx context.Context) error {
+	err := await(ctx, "the broker to save its new queue", func() (bool, error) { return b.rabbit.QueueSaved("/", mainQueue) })
+	if err != nil {
+		return err
+	}
 	b.rabbit.Kill()
 	b.hold()
 	return b.rabbit.Start(ctx)

@@ -1,0 +1,14 @@
+package testenv
+
+import (
+	"bytes"
+	"net/url"
+	"os"
+	"path/filepath"
+)
+
+// QueueSaved reports whether a new quorum queue would survive Kill; see WaitQueueSaved.
+func (r *RabbitMQ) QueueSaved(vhost, queue string) (bool, error) {
+	names, err := os.ReadFile(r.path(filepath.Join("data", r.Node, "quorum", r.Node, "names.dets")))
+	return bytes.Contains(names, []byte(url.PathEscape(vhost)+"_"+queue)), err
+}
