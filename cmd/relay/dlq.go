@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"text/tabwriter"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -52,6 +53,17 @@ func selectionFlags(cmd *cobra.Command, limit int) func() (dlq.Selection, error)
 			return s, errors.New("--limit must be at least 1")
 		}
 		return s, nil
+	}
+}
+
+// eachSecond returns a Printf that prints at most once a second, and so nothing on a short run.
+func eachSecond(w io.Writer) func(format string, args ...any) {
+	last := time.Now()
+	return func(format string, args ...any) {
+		if time.Since(last) >= time.Second {
+			last = time.Now()
+			fmt.Fprintf(w, format, args...)
+		}
 	}
 }
 

@@ -33,6 +33,8 @@ func dlqPeekCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		progress := eachSecond(cmd.ErrOrStderr())
+		s.OnRead = func(read, total int) { progress("read %d of %d\n", read, total) }
 		maxBody := peekedBody
 		if asJSON {
 			maxBody = 0
@@ -69,6 +71,6 @@ func printLetters(w io.Writer, letters []dlq.Letter) error {
 		paragraphs[i] = fmt.Sprintf("%s  %s\n  %s at %s, after %s\n  %s\n", printable(cmp.Or(l.ID, "(no id)")), printable(l.RoutingKey),
 			printable(l.Reason), when, english.Plural(l.Attempts, "attempt", ""), body)
 	}
-	_, err := io.WriteString(w, cmp.Or(strings.Join(paragraphs, "\n"), "No dead letters.\n"))
+	_, err := io.WriteString(w, cmp.Or(strings.Join(paragraphs, "\n"), "No dead letters found.\n"))
 	return err
 }

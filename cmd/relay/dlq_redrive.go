@@ -3,8 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
-	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
@@ -30,7 +30,10 @@ Each leaves the DLQ only when the queue has confirmed it, so stopping halfway lo
 		if err != nil {
 			return err
 		}
-		options := dlq.RedriveOptions{Selection: s, DryRun: dryRun, Progress: redriveProgress(cmd.ErrOrStderr())}
+		progress := eachSecond(cmd.ErrOrStderr())
+		options := dlq.RedriveOptions{Selection: s, DryRun: dryRun, Progress: func(r dlq.Result) {
+			progress("read %d of %d, redriven %d\n", r.Read, r.Total, r.Moved)
+		}}
 		result, err := dlq.Redrive(cmd.Context(), broker, args[0], options)
 		switch {
 		case err != nil && result.Read == 0:
@@ -41,17 +44,6 @@ Each leaves the DLQ only when the queue has confirmed it, so stopping halfway lo
 		return redriveReport{Queue: args[0], DryRun: dryRun, Result: result}.print(cmd.OutOrStdout(), asJSON)
 	})
 	return cmd
-}
-
-// redriveProgress writes a line a second, and so nothing on a short run.
-func redriveProgress(w io.Writer) func(dlq.Result) {
-	last := time.Now()
-	return func(r dlq.Result) {
-		if time.Since(last) >= time.Second {
-			last = time.Now()
-			fmt.Fprintf(w, "read %d of %d, redriven %d\n", r.Read, r.Total, r.Moved)
-		}
-	}
 }
 
 type redriveReport struct {
@@ -69,7 +61,8 @@ func (r redriveReport) print(w io.Writer, asJSON bool) (err error) {
 	if asJSON {
 		err = printJSON(w, r)
 	} else {
-		_, err = fmt.Fprintf(w, "%s %d of %s to %s.\n", verb, r.Moved, english.Plural(r.Total, "dead letter", ""), printable(r.Queue))
+		_, err = fmt.Fprintf(w, "%s %s of %s to %s.\n", verb, humanize.Comma(int64(r.Moved)),
+			english.Plural(r.Total, "dead letter", ""), printable(r.Queue))
 	}
 	if err == nil && len(r.Missing) > 0 {
 		return fmt.Errorf("not in the DLQ: %q; `relay dlq peek` shows the ids", r.Missing)

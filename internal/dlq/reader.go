@@ -16,7 +16,7 @@ import (
 
 const (
 	firstPage = 16
-	maxPage   = 2000 // the most that a quorum queue gives a consumer without a prefetch, and as fast as any
+	maxPage   = 2000 // a quorum queue's own default prefetch
 	pageBytes = 8 << 20
 	// grace is how long the broker gets, after a cancellation, to settle what is under way.
 	grace = 3 * time.Second

@@ -15,17 +15,20 @@ type Selection struct {
 	IDs []string
 	// Limit, if positive, stops after so many.
 	Limit int
+	// OnRead, if set, hears after each page how much of the queue has been looked at.
+	OnRead func(read, total int)
 }
 
 // picker applies a Selection to a reader.
 type picker struct {
 	*reader
-	found map[string]bool // by wanted id; empty means all
-	left  int
+	found  map[string]bool // by wanted id; empty means all
+	left   int
+	onRead func(read, total int)
 }
 
 func (s Selection) from(r *reader) *picker {
-	p := &picker{reader: r, found: make(map[string]bool, len(s.IDs)), left: math.MaxInt}
+	p := &picker{reader: r, found: make(map[string]bool, len(s.IDs)), left: math.MaxInt, onRead: s.OnRead}
 	if s.Limit > 0 {
 		p.left = s.Limit
 	}
@@ -54,6 +57,9 @@ func (p *picker) pick(ctx context.Context) (picked []*amqp.Delivery, more bool, 
 		} else {
 			p.keep(d.DeliveryTag)
 		}
+	}
+	if p.onRead != nil {
+		p.onRead(p.read, p.total)
 	}
 	return picked, len(page) > 0, err
 }

@@ -31,7 +31,8 @@ func TestEveryRejectedMessageEndsInTheDLQThroughKills(t *testing.T) {
 	seed := rand.Uint64()
 	t.Log("seed", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
-	// Faults follow progress, not the clock, so each strikes while messages are moving.
+	// Faults follow progress, not the clock, so each strikes while messages are moving. The limits allow for
+	// the three minutes that a restarted broker can take to dead-letter a message again.
 	const stretch = messages * tries / (faults + 1)
 	for i, fault := range random.Perm(faults) {
 		due := int64(i*stretch + stretch/2 + random.IntN(stretch))
@@ -43,7 +44,6 @@ func TestEveryRejectedMessageEndsInTheDLQThroughKills(t *testing.T) {
 			relay.Kill()
 			relay = testenv.NewRelay(t, rig.Env, "--no-outbox")
 		}
-		t.Log("fault", fault, "at", due, time.Now())
 	}
 
 	ids := map[string]int{}
