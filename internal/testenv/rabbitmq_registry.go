@@ -7,7 +7,8 @@ import (
 	"path/filepath"
 )
 
-// QueueSaved reports whether a new quorum queue would survive Kill; see WaitQueueSaved.
+// QueueSaved reports whether a new quorum queue would survive Kill. RabbitMQ confirms messages before
+// it has saved the queue's name, and after a crash in that moment it starts the queue afresh.
 func (r *RabbitMQ) QueueSaved(vhost, queue string) (bool, error) {
 	names, err := os.ReadFile(r.path(filepath.Join("data", r.Node, "quorum", r.Node, "names.dets")))
 	return bytes.Contains(names, []byte(url.PathEscape(vhost)+"_"+queue)), err

@@ -1,12 +1,9 @@
 package testenv
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"net/http"
-	"os"
-	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -126,14 +123,12 @@ func (v *Vhost) Permit(t testing.TB, user string, permissions Permissions) {
 	require.NoError(t, v.Broker.API(t.Context(), http.MethodPut, "permissions/"+v.Name+"/"+user, permissions, nil))
 }
 
-// WaitQueueSaved waits until a new quorum queue would survive Kill. RabbitMQ confirms messages before
-// it has saved the queue's name, and after a crash in that moment it starts the queue afresh.
+// WaitQueueSaved waits until QueueSaved is true.
 func (r *RabbitMQ) WaitQueueSaved(t testing.TB, vhost *Vhost, queue string) {
 	t.Helper()
-	registry := r.path(filepath.Join("data", r.Node, "quorum", r.Node, "names.dets"))
 	Eventually(t, "the broker to save the queue", func() bool {
-		names, err := os.ReadFile(registry)
+		saved, err := r.QueueSaved(vhost.Name, queue)
 		require.NoError(t, err)
-		return bytes.Contains(names, []byte(vhost.Name+"_"+queue))
+		return saved
 	})
 }
