@@ -37,17 +37,14 @@ func TestTableSizeLevelsOff(t *testing.T) {
 	db.Exec(t, `ALTER TABLE outbox.events SET (autovacuum_enabled = off)`)
 	retention := &Retention{Outbox: open(t, db.URL), Active: always}
 	var sizes []int
-	for range 8 {
+	// How soon space is reused depends on the other transactions on the server.
+	testenv.Eventually(t, "four rounds of events to add nothing to the table's size", func() bool {
 		db.Exec(t, `INSERT INTO outbox.events (type, key, payload) SELECT 't', 'k' || n % 100, '{}' FROM generate_series(1, 3000) n`)
 		db.Exec(t, `UPDATE outbox.events SET status = 'sent', sent_at = now()`)
 		require.NoError(t, retention.Pass(t.Context()))
-		// A transaction that is open anywhere on the server can hold vacuum back for a while.
-		testenv.Eventually(t, "vacuum to free the rows", func() bool {
-			db.Exec(t, `VACUUM outbox.events`)
-			return testenv.Value[bool](t, db, `SELECT relallvisible = relpages FROM pg_class WHERE oid = 'outbox.events'::regclass`)
-		})
+		db.Exec(t, `VACUUM outbox.events`)
 		sizes = append(sizes, testenv.Value[int](t, db, `SELECT pg_total_relation_size('outbox.events')`))
-	}
-	assert.EqualValues(t, 24_000, retention.Deleted())
-	assert.InEpsilon(t, sizes[3], sizes[7], 0.15, "sizes: %v", sizes)
+		return len(sizes) > 4 && sizes[len(sizes)-1] <= sizes[len(sizes)-5]
+	})
+	assert.EqualValues(t, 3000*len(sizes), retention.Deleted())
 }
