@@ -101,7 +101,7 @@ func (t *largeTable) drainHead(ctx context.Context, count int, v visitor) (drain
 
 // Written as the index of finished rows has it.
 const sentSince = `SELECT id, sent_at FROM outbox.events
-	WHERE status = 'sent' AND coalesce(sent_at, discarded_at, created_at) >= $1`
+	WHERE status = 'sent' AND done_at >= $1`
 
 // drainSlice counts, times and checks all that the relay sent before it stopped, which is more than the slice.
 func (t *largeTable) drainSlice(v visitor) contender[drain] {

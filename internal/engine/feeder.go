@@ -23,7 +23,8 @@ type table interface {
 	Due(ctx context.Context, limit int) ([]event.Version, time.Duration, error)
 	Followers(ctx context.Context, keys []string, each int) ([]event.Version, error)
 	WalkHeldKeys(ctx context.Context, after string, limit int) (event.KeyPage, error)
-	OldestWaiters(ctx context.Context, from event.Route, limit int) ([]event.Waiter, error)
+	KeylessFollowers(ctx context.Context, limit int) ([]event.Version, error)
+	OldestWaiters(ctx context.Context, survey event.Survey) ([]event.Waiter, error)
 	Waiters(ctx context.Context, from []event.Cursor, each, limit int) ([]event.Waiter, error)
 	ExpireUnrouted(ctx context.Context, after int64, limit int) (int64, error)
 }
@@ -41,14 +42,14 @@ type feeder struct {
 	// When each chore is next due.
 	sweepAt, writersAt, dueAt, probeAt, walkAt time.Time
 	// Where the chores that take several turns have got to.
-	probeFrom   event.Route
+	overdue     bool // delayed rows may be due and still out of line
 	expireAfter int64
 	walkAfter   string
 	walkAtOnce  bool
 }
 
 func newFeeder(t table, l *line, now func() time.Time) *feeder {
-	return &feeder{table: t, line: l, now: now, probeFrom: math.MinInt64, expireAfter: math.MinInt64}
+	return &feeder{table: t, line: l, now: now, expireAfter: math.MinInt64}
 }
 
 // scanReport is what a pass learnt about new rows.
@@ -57,16 +58,15 @@ type scanReport struct {
 	found   int
 }
 
-// pass does what is due, each thing once.
+// pass does what is due, each thing once. Waiting rows come first: a read takes all the room there is.
 func (f *feeder) pass(ctx context.Context) (report scanReport, err error) {
-	if err = f.sampleWriters(ctx); err == nil {
+	for _, chore := range [...]func(context.Context) error{f.sweep, f.releaseWaiting, f.sampleWriters} {
+		if err == nil {
+			err = chore(ctx)
+		}
+	}
+	if err == nil {
 		report, err = f.read(ctx)
-	}
-	if err == nil {
-		err = f.sweep(ctx)
-	}
-	if err == nil {
-		err = f.releaseWaiting(ctx)
 	}
 	if err != nil {
 		// A statement may have taken effect unseen, or the server may be another one by now.
@@ -88,7 +88,8 @@ func (f *feeder) read(ctx context.Context) (report scanReport, err error) {
 	if !ask(f.line, (*schedule.Scheduler).WantsRead) {
 		return report, nil
 	}
-	read := ask(f.line, (*schedule.Scheduler).Plan)
+	// An event that is due goes before those that were written since.
+	read := ask(f.line, func(s *schedule.Scheduler) event.Read { return s.Plan(!f.overdue) })
 	batch, err := f.table.Read(ctx, read)
 	if err != nil {
 		return report, err

@@ -59,6 +59,7 @@ type modelTable struct {
 	open    map[int][]*modelRow
 	lastSeq int64
 	changes int64
+	edits   int64
 	now     time.Time
 	// meanwhile lets the world move, and reports whether the connection broke.
 	meanwhile func() (broke bool)
@@ -118,7 +119,7 @@ func (m *modelTable) Read(_ context.Context, read event.Read) (batch event.Batch
 		for _, row := range slices.Concat(loaded, scanned) {
 			m.findHolds(row)
 		}
-		return event.Batch{Loaded: loaded, Scanned: scanned, Epoch: event.Epoch{Changes: m.changes, Server: 1}, LastSeq: m.lastSeq, Now: m.now}
+		return event.Batch{Loaded: loaded, Scanned: scanned, Epoch: event.Epoch{Releases: m.changes, Edits: m.edits, Server: 1}, LastSeq: m.lastSeq, Now: m.now}
 	})
 }
 
@@ -208,26 +209,30 @@ func (m *modelTable) WalkHeldKeys(context.Context, string, int) (event.KeyPage, 
 }
 
 func (m *modelTable) waiter(r *modelRow) event.Waiter {
-	return event.Waiter{Version: r.Version, Seq: r.seq, Route: r.content().Route(), Unrouted: r.status == event.Unrouted, Ready: !r.retryAt.After(m.now)}
+	return event.Waiter{Version: r.Version, Seq: r.seq, Pile: event.Pile{Status: r.status, Route: r.content().Route()}, Ready: !r.retryAt.After(m.now)}
 }
 
-func (m *modelTable) OldestWaiters(_ context.Context, from event.Route, limit int) ([]event.Waiter, error) {
+func (m *modelTable) KeylessFollowers(context.Context, int) ([]event.Version, error) {
+	return nil, nil
+}
+
+func (m *modelTable) OldestWaiters(_ context.Context, survey event.Survey) ([]event.Waiter, error) {
 	return statement(m, func() []event.Waiter {
 		oldest := map[event.Route]event.Waiter{}
 		for _, r := range slices.Backward(m.where(len(m.rows), (*modelRow).awaitsRetry)) {
-			if w := m.waiter(r); w.Route >= from {
+			if w := m.waiter(r); w.Status == survey.From.Status && w.Route >= survey.From.Route {
 				oldest[w.Route] = w
 			}
 		}
 		waiters := slices.SortedFunc(maps.Values(oldest), func(a, b event.Waiter) int { return cmp.Compare(a.Route, b.Route) })
-		return waiters[:min(limit, len(waiters))]
+		return waiters[:min(survey.Limit, len(waiters))]
 	})
 }
 
 func (m *modelTable) Waiters(_ context.Context, from []event.Cursor, each, limit int) ([]event.Waiter, error) {
 	return statement(m, func() (waiters []event.Waiter) {
 		for _, c := range from {
-			for _, r := range m.where(each, func(r *modelRow) bool { return r.awaitsRetry() && r.seq > c.After && r.content().Route() == c.Route }) {
+			for _, r := range m.where(each, func(r *modelRow) bool { return r.awaitsRetry() && r.seq > c.After && m.waiter(r).Pile == c.Pile }) {
 				waiters = append(waiters, m.waiter(r))
 			}
 		}

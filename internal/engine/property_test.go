@@ -261,7 +261,7 @@ func (w *world) mend(r *modelRow) {
 		r.status = event.Discarded
 	}
 	r.Revision++
-	w.table.changes++
+	w.table.edits++
 }
 
 // precedes reports whether promise 3 puts a before b.

@@ -22,23 +22,31 @@ const (
 // harmless: it is checked when it is loaded, and marked to wait again.
 func (f *feeder) releaseWaiting(ctx context.Context) error {
 	f.catchUp()
-	for _, find := range [...]func(context.Context) ([]event.Version, error){f.due, f.followers, f.recovered, f.rotated, f.probes} {
+	f.overdue = !f.now().Before(f.dueAt)
+	for _, find := range [...]func(context.Context) ([]event.Version, error){f.due, f.walk, f.followers, f.recovered, f.rotated, f.probes} {
 		if !ask(f.line, (*schedule.Scheduler).TakesMore) {
 			return nil
 		}
 		waiting, err := find(ctx)
+		if err == nil && len(waiting) > 0 {
+			err = f.release(ctx, waiting)
+		}
 		if err != nil {
 			return err
 		}
-		if len(waiting) == 0 {
-			continue
-		}
-		rows, changes, err := f.table.Release(ctx, waiting)
-		if err != nil {
-			return err
-		}
-		f.line.with(func(s *schedule.Scheduler) { s.Released(rows, changes) })
 	}
+	return nil
+}
+
+func (f *feeder) release(ctx context.Context, waiting []event.Version) error {
+	rows, releases, err := f.table.Release(ctx, waiting)
+	if err != nil {
+		return err
+	}
+	if f.overdue && len(rows) == 0 { // Somebody has them locked.
+		f.overdue, f.dueAt = false, f.now().Add(probeEvery)
+	}
+	f.line.with(func(s *schedule.Scheduler) { s.Released(rows, releases) })
 	return nil
 }
 
@@ -65,29 +73,39 @@ func (f *feeder) due(ctx context.Context) ([]event.Version, error) {
 		return nil, nil
 	}
 	due, next, err := f.table.Due(ctx, duePage)
-	if len(due) == duePage {
+	if f.overdue = len(due) == duePage; f.overdue {
 		next = 0
 	}
 	f.dueAt = f.now().Add(min(next, sweepEvery))
 	return due, err
 }
 
-// followers finds the rows behind a hold that has ended. The scheduler knows of the holds that it ended
-// itself. A walk over all held keys finds the rest: at once after a rewind, and otherwise at leisure.
-func (f *feeder) followers(ctx context.Context) ([]event.Version, error) {
-	if !f.now().Before(f.walkAt) && !ask(f.line, (*schedule.Scheduler).HasFreed) {
-		page, err := f.table.WalkHeldKeys(ctx, f.walkAfter, walkPage)
-		if err != nil {
-			return nil, err
-		}
-		f.line.with(func(s *schedule.Scheduler) { s.Free(page.Free) })
-		switch f.walkAfter = page.Next; {
-		case page.Next == "":
-			f.walkAt, f.walkAtOnce = f.now().Add(sweepEvery), false
-		case !f.walkAtOnce:
+// walk looks among all held keys for holds that have ended without the scheduler knowing: at once after
+// a rewind, and otherwise at leisure.
+func (f *feeder) walk(ctx context.Context) ([]event.Version, error) {
+	if f.now().Before(f.walkAt) || ask(f.line, (*schedule.Scheduler).HasFreed) {
+		return nil, nil
+	}
+	page, err := f.table.WalkHeldKeys(ctx, f.walkAfter, walkPage)
+	if err != nil {
+		return nil, err
+	}
+	f.line.with(func(s *schedule.Scheduler) { s.Free(page.Free) })
+	if f.walkAfter = page.Next; page.Next != "" {
+		if !f.walkAtOnce {
 			f.walkAt = f.now().Add(probeEvery)
 		}
+		return nil, nil
 	}
+	keyless, err := f.table.KeylessFollowers(ctx, walkPage)
+	if len(keyless) < walkPage {
+		f.walkAt, f.walkAtOnce = f.now().Add(sweepEvery), false
+	}
+	return keyless, err
+}
+
+// followers finds the rows behind holds that have ended.
+func (f *feeder) followers(ctx context.Context) ([]event.Version, error) {
 	var each int
 	keys := ask(f.line, func(s *schedule.Scheduler) (keys []string) {
 		keys, each = s.TakeFreed()
@@ -102,20 +120,16 @@ func (f *feeder) followers(ctx context.Context) ([]event.Version, error) {
 // recovered spends the credit that successful retries have earned: on their own routes first, and what
 // is left on probing others.
 func (f *feeder) recovered(ctx context.Context) ([]event.Version, error) {
-	var credit int
-	from := ask(f.line, func(s *schedule.Scheduler) (from []event.Cursor) {
-		from, credit = s.Retries.TakeRecovered()
-		return from
-	})
-	if credit == 0 {
+	r := ask(f.line, func(s *schedule.Scheduler) schedule.Recovery { return s.Retries.TakeRecovered() })
+	if r.Credit == 0 {
 		return nil, nil
 	}
-	waiters, err := f.table.Waiters(ctx, from, min(credit, max(waitersPage/len(from), 1)), credit)
+	waiters, err := f.table.Waiters(ctx, r.From, min(r.Credit, max(waitersPage/len(r.From), 1)), r.Credit)
 	if err != nil {
 		return nil, err
 	}
 	if len(waiters) == 0 {
-		return f.probeRoutes(ctx, credit)
+		return f.probe(ctx, r.Onward)
 	}
 	release := make([]event.Version, len(waiters))
 	for i, w := range waiters {
@@ -142,24 +156,26 @@ func (f *feeder) probes(ctx context.Context) (release []event.Version, err error
 		return nil, nil
 	}
 	f.probeAt = f.now().Add(sweepEvery)
-	f.line.with(func(s *schedule.Scheduler) { s.Retries.StartRound() })
 	if f.expireAfter, err = f.table.ExpireUnrouted(ctx, f.expireAfter, expirePage); err != nil {
 		return nil, err
 	}
-	return f.probeRoutes(ctx, schedule.ProbesPerRound)
+	for _, survey := range ask(f.line, func(s *schedule.Scheduler) []event.Survey { return s.Retries.StartRound() }) {
+		probes, err := f.probe(ctx, survey)
+		if err != nil {
+			return nil, err
+		}
+		release = append(release, probes...)
+	}
+	return release, nil
 }
 
-// probeRoutes goes on round the routes that have waiters.
-func (f *feeder) probeRoutes(ctx context.Context, limit int) ([]event.Version, error) {
-	oldest, err := f.table.OldestWaiters(ctx, f.probeFrom, limit)
+func (f *feeder) probe(ctx context.Context, survey event.Survey) ([]event.Version, error) {
+	oldest, err := f.table.OldestWaiters(ctx, survey)
 	if err != nil {
 		return nil, err
 	}
-	if len(oldest) > 0 || f.probeFrom != math.MinInt64 {
+	if len(oldest) > 0 || survey.From.Route != math.MinInt64 {
 		f.probeAt = earliest(f.probeAt, f.now().Add(probeEvery))
 	}
-	if f.probeFrom = math.MinInt64; len(oldest) == limit {
-		f.probeFrom = oldest[limit-1].Route + 1
-	}
-	return ask(f.line, func(s *schedule.Scheduler) []event.Version { return s.Retries.Probe(oldest) }), nil
+	return ask(f.line, func(s *schedule.Scheduler) []event.Version { return s.Retries.Probe(survey, oldest) }), nil
 }

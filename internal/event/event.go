@@ -2,7 +2,6 @@
 package event
 
 import (
-	"hash/fnv"
 	"time"
 
 	"github.com/google/uuid"
@@ -51,16 +50,6 @@ type Content struct {
 	Priority      uint8
 	TTLMillis     *int64
 	CreatedAt     time.Time // zero if the column is infinite
-}
-
-// Route is a hash of an exchange and a routing key. It is stored, so its definition must not change.
-type Route int64
-
-// Route returns the route that the event takes.
-func (c *Content) Route() Route {
-	hash := fnv.New64a()
-	_, _ = hash.Write([]byte(c.Exchange + "\x00" + c.RoutingKey)) // A hash takes every write.
-	return Route(hash.Sum64())                                    //nolint:gosec // Only the bits matter.
 }
 
 // Row is a row in line, as it was read.

@@ -30,8 +30,8 @@ type Batch struct {
 
 // Epoch changes whenever rows may have entered the line behind a reader's back.
 type Epoch struct {
-	// Changes counts releases and operators' edits.
-	Changes int64
+	// Releases counts those of any relay, and Edits the changes that operators have announced.
+	Releases, Edits int64
 	// Server differs after a restart or a failover, and Sequence after a restart of the sequence.
 	Server   int64
 	Sequence uint32
@@ -47,22 +47,35 @@ type Writers struct {
 	Prepared bool
 }
 
-// Waiter is a row that waits for a retry.
-type Waiter struct {
-	Version
-	Seq      int64
-	Route    Route
-	Unrouted bool
-	// Ready is true once its backoff is over.
-	Ready bool
-	// Headers is a hash of its headers, without those for tracing.
-	Headers int64
+// Pile is the rows that wait for a retry on one route, either as Pending or as Unrouted.
+type Pile struct {
+	Status Status
+	Route  Route
 }
 
-// Cursor is a place among the waiters of one route: the next one has a seq above After.
+// Waiter is a row in a pile.
+type Waiter struct {
+	Version
+	Pile
+	Seq int64
+	// Ready is true once its backoff is over.
+	Ready bool
+	// Address is a hash of all that the broker may route it by, as the row stands now.
+	Address int64
+}
+
+// Cursor is a place in a pile: the next waiter has a seq above After.
 type Cursor struct {
-	Route Route
+	Pile
 	After int64
+}
+
+// Survey asks for the oldest waiter of up to Limit piles with one status, in order of route.
+type Survey struct {
+	From Pile
+	// Skip is zero to visit every route, or FamilyMask to visit the first of each family.
+	Skip  Route
+	Limit int
 }
 
 // KeyPage is a stretch of the held keys, in order.

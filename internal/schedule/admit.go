@@ -6,6 +6,9 @@ import (
 	"github.com/outbox-relay/relay/internal/event"
 )
 
+// maxReach bounds the memory of a scan that has to get past known rows.
+const maxReach = 1 << 17
+
 // Admit ends a read, and returns how many rows the scan found that were new.
 func (s *Scheduler) Admit(read event.Read, batch event.Batch) (found int) {
 	if batch.Epoch != s.epoch || batch.LastSeq < s.unseen.settled {
@@ -38,10 +41,15 @@ func (s *Scheduler) admitLoaded(rows []*event.Row) {
 }
 
 func (s *Scheduler) admitScanned(rows []*event.Row, truncated bool) (found int) {
-	crowded := 0
-	for _, row := range rows {
+	crowded, known := 0, 0
+	for i, row := range rows {
 		if s.knows(row) {
+			known++
 			continue
+		}
+		if found == s.limits.Batch {
+			rows, truncated = rows[:i], true
+			break
 		}
 		found++
 		if s.admit(row, false) {
@@ -50,17 +58,23 @@ func (s *Scheduler) admitScanned(rows []*event.Row, truncated bool) (found int) 
 	}
 	s.unseen.remove(rows, truncated)
 	s.skimming = truncated && 4*crowded > 3*len(rows)
-	s.wantScan = s.wantScan || truncated && found > 0
+	// Merged gaps cover known rows, and the next scan has to get past them.
+	reach := 0
+	if s.unseen.merged() && known > s.limits.Batch/2 {
+		reach = min(2*known, maxReach)
+	}
+	s.wantScan = s.wantScan || truncated && (found > 0 || reach > s.reach)
+	s.reach = reach
 	return found
 }
 
-// Released takes the rows that a release put back in line, and the count of changes that it left.
-func (s *Scheduler) Released(rows []*event.Row, changes int64) {
+// Released takes the rows that a release put back in line, and the count of releases that it left.
+func (s *Scheduler) Released(rows []*event.Row, releases int64) {
 	if len(rows) == 0 {
 		return
 	}
-	if s.epoch.Changes++; changes != s.epoch.Changes {
-		s.epoch.Changes = changes
+	if s.epoch.Releases++; releases != s.epoch.Releases {
+		s.epoch.Releases = releases
 		s.Rewind()
 		return
 	}

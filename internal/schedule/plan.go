@@ -20,17 +20,17 @@ func (s *Scheduler) WantsRead() bool {
 	return len(s.hungry) > 0 && s.HasRoom() || s.wantScan && s.TakesMore()
 }
 
-// Plan starts a read, which Admit or Rewind must end.
-func (s *Scheduler) Plan() event.Read {
+// Plan starts a read, which Admit or Rewind must end. It looks for new rows only if mayScan.
+func (s *Scheduler) Plan(mayScan bool) event.Read {
 	s.reading = true
 	var read event.Read
 	if s.epoch == (event.Epoch{}) {
 		return read // Rows are of no use before the epoch is known.
 	}
-	if s.wantScan && s.TakesMore() {
+	if mayScan && s.wantScan && s.TakesMore() {
 		s.wantScan = false
-		read.Scan, read.Limit, read.Inline = s.unseen.ranges, s.limits.Batch, s.limits.Inline
-		if s.skimming {
+		read.Scan, read.Limit, read.Inline = s.unseen.ranges, s.limits.Batch+s.reach, s.limits.Inline
+		if s.skimming || s.reach > 0 {
 			read.Inline = 0
 		}
 	}

@@ -2,17 +2,18 @@ package schedule
 
 import (
 	"math"
+	"slices"
 
 	"github.com/google/uuid"
 
 	"github.com/outbox-relay/relay/internal/event"
 )
 
-// What each round of probes may publish. With a round a second, retries that fail stay under 100 a
-// second however many rows wait.
+// What each round may publish: probes for each of its surveys, and rotations. With a round a second,
+// retries that fail stay under 100 a second however many rows wait.
 const (
-	ProbesPerRound    = 60
-	rotationsPerRound = 30
+	probesPerSurvey   = 22
+	rotationsPerRound = 24
 )
 
 const (
@@ -21,31 +22,49 @@ const (
 	unroutedGain = 16
 	refusedGain  = 2
 	maxCredit    = 4096
-	// rotationSpan is how many waiters a round looks through for other headers.
+	// rotationSpan is how many waiters a round looks through for other addresses.
 	rotationSpan = 2048
 	maxRotations = 4096
 )
 
-// Retries picks the waiting rows that get another turn. Each round probes the oldest row of some routes.
-// A probe that fails is followed by rows with other headers, which a headers exchange may route
-// differently. A success is followed by more and more of its route. The zero value is ready.
+// Retries picks the waiting rows that get another turn. Each round probes the oldest row of some piles.
+// A probe that fails is followed by rows with another address, such as other headers, which a headers
+// exchange may route differently. A success is followed by more and more of its pile.
 type Retries struct {
+	// surveys go round the piles side by side, so that no kind of pile can crowd out another.
+	surveys   [3]event.Survey
 	probes    map[uuid.UUID]event.Waiter
-	failed    map[event.Route]event.Waiter // probes that await their rotation
-	rotations int                          // what is left of this round's allowance
-	rotatedTo map[event.Route]int64
+	failed    map[event.Pile]event.Waiter // probes that await their rotation
+	rotations int                         // what is left of this round's allowance
+	rotatedTo map[event.Pile]int64
 
-	recovered map[event.Route]int64 // the highest seq that succeeded
+	recovered map[event.Pile]int64 // the highest seq that succeeded
 	credit    int
 }
 
-// StartRound renews the allowance for rotations.
-func (r *Retries) StartRound() { r.probes, r.rotations = nil, rotationsPerRound }
+func newRetries() Retries {
+	survey := func(status event.Status, skip event.Route) event.Survey {
+		return event.Survey{From: event.Pile{Status: status, Route: math.MinInt64}, Skip: skip, Limit: probesPerSurvey}
+	}
+	return Retries{surveys: [...]event.Survey{survey(event.Pending, 0), survey(event.Unrouted, event.FamilyMask), survey(event.Unrouted, 0)}}
+}
 
-// Probe takes the oldest waiter of each of some routes, and returns those to release.
-func (r *Retries) Probe(oldest []event.Waiter) (release []event.Version) {
+// StartRound returns the surveys whose answers go to Probe.
+func (r *Retries) StartRound() []event.Survey {
+	r.probes, r.rotations = nil, rotationsPerRound
+	return slices.Clone(r.surveys[:])
+}
+
+// Probe takes the answer to a survey, and returns the waiters to release.
+func (r *Retries) Probe(survey event.Survey, oldest []event.Waiter) (release []event.Version) {
+	if i := slices.Index(r.surveys[:], survey); i >= 0 {
+		if r.surveys[i].From.Route = math.MinInt64; len(oldest) == survey.Limit {
+			r.surveys[i].From.Route = oldest[len(oldest)-1].Route | survey.Skip
+			r.surveys[i].From.Route++
+		}
+	}
 	for _, w := range oldest {
-		if w.Ready {
+		if _, again := r.probes[w.ID]; w.Ready && !again {
 			put(&r.probes, w.ID, w)
 			release = append(release, w.Version)
 		}
@@ -56,59 +75,67 @@ func (r *Retries) Probe(oldest []event.Waiter) (release []event.Version) {
 func (r *Retries) answered(e *Event, mark event.Mark) {
 	probe, isProbe := r.probes[e.ID]
 	delete(r.probes, e.ID)
+	pile, gain := event.Pile{Status: event.Pending, Route: e.Content.Route()}, refusedGain
+	if e.Unrouted {
+		pile.Status, gain = event.Unrouted, unroutedGain
+	}
 	switch {
 	case mark.Wait != event.ForRetry:
-		route := e.Content.Route()
-		if seq, ok := r.recovered[route]; !ok || seq < e.Seq {
-			put(&r.recovered, route, e.Seq)
-		}
-		gain := refusedGain
-		if e.Unrouted {
-			gain = unroutedGain
+		if seq, ok := r.recovered[pile]; !ok || seq < e.Seq {
+			put(&r.recovered, pile, e.Seq)
 		}
 		r.credit = min(r.credit+gain, maxCredit)
 	case isProbe:
-		put(&r.failed, probe.Route, probe)
+		put(&r.failed, probe.Pile, probe)
 	case mark.Status == event.Pending:
-		delete(r.recovered, mark.Route)
+		delete(r.recovered, pile)
 	}
 }
 
 // Recovering reports whether TakeRecovered has something.
 func (r *Retries) Recovering() bool { return r.credit > 0 }
 
-// TakeRecovered returns where routes work again, and how many of their waiters to release.
-func (r *Retries) TakeRecovered() (from []event.Cursor, credit int) {
-	for route, seq := range r.recovered {
-		from = append(from, event.Cursor{Route: route, After: seq})
-	}
-	if len(from) > 0 {
-		credit = r.credit
+// Recovery is what successes have earned.
+type Recovery struct {
+	// From is where piles work again. Up to Credit of their waiters are to be released.
+	From   []event.Cursor
+	Credit int
+	// Onward spends the credit on the next piles, if those are empty.
+	Onward event.Survey
+}
+
+// TakeRecovered returns the credit earned since the last call.
+func (r *Retries) TakeRecovered() (recovery Recovery) {
+	for pile, seq := range r.recovered {
+		recovery.From, recovery.Credit = append(recovery.From, event.Cursor{Pile: pile, After: seq}), r.credit
+		if len(recovery.From) == 1 || pile.Route >= recovery.Onward.From.Route {
+			recovery.Onward = event.Survey{From: event.Pile{Status: pile.Status, Route: pile.Route + 1}, Limit: r.credit}
+		}
 	}
 	r.recovered, r.credit = nil, 0
-	return from, credit
+	return recovery
 }
 
 // Rotating reports whether PlanRotation has something.
 func (r *Retries) Rotating() bool { return len(r.failed) > 0 }
 
-// Rotation is a look at further waiters of routes whose probe failed.
+// Rotation is a look at further waiters of piles whose probe failed.
 type Rotation struct {
 	From []event.Cursor
-	// Each is how many waiters to fetch of each route.
+	// Each is how many waiters to fetch of each pile.
 	Each   int
-	probes map[event.Route]event.Waiter
+	probes map[event.Pile]event.Waiter
 }
 
 // PlanRotation starts a rotation, which Rotate ends.
 func (r *Retries) PlanRotation() Rotation {
 	rotation := Rotation{Each: max(rotationSpan/max(len(r.failed), 1), 1), probes: r.failed}
-	for route, probe := range r.failed {
-		after, ok := r.rotatedTo[route]
+	for pile, probe := range r.failed {
+		after, ok := r.rotatedTo[pile]
 		if !ok {
 			after = math.MinInt64
 		}
-		rotation.From = append(rotation.From, event.Cursor{Route: route, After: max(after, probe.Seq)})
+		rotation.From = append(rotation.From, event.Cursor{Pile: pile, After: max(after, probe.Seq)})
 	}
 	r.failed = nil
 	return rotation
@@ -119,36 +146,36 @@ func (r *Retries) Rotate(rotation Rotation, waiters []event.Waiter) (release []e
 	if len(r.rotatedTo) > maxRotations {
 		r.rotatedTo = nil
 	}
-	byRoute := map[event.Route][]event.Waiter{}
+	byPile := map[event.Pile][]event.Waiter{}
 	for _, w := range waiters {
-		byRoute[w.Route] = append(byRoute[w.Route], w)
+		byPile[w.Pile] = append(byPile[w.Pile], w)
 	}
 	share := max(r.rotations/max(len(rotation.From), 1), 1)
 	for _, from := range rotation.From {
-		probe, waiters := rotation.probes[from.Route], byRoute[from.Route]
+		probe, waiters := rotation.probes[from.Pile], byPile[from.Pile]
 		allowed := min(share, r.rotations)
-		if !probe.Unrouted {
+		if probe.Status != event.Unrouted {
 			allowed = min(allowed, 1)
 		}
-		picked, passed := pickOtherHeaders(probe, waiters, allowed)
+		picked, passed := pickOtherAddresses(probe, waiters, allowed)
 		release = append(release, picked...)
 		r.rotations -= len(picked)
 		if passed == len(waiters) && passed < rotation.Each {
-			delete(r.rotatedTo, from.Route)
+			delete(r.rotatedTo, from.Pile)
 		} else if passed > 0 {
-			put(&r.rotatedTo, from.Route, waiters[passed-1].Seq)
+			put(&r.rotatedTo, from.Pile, waiters[passed-1].Seq)
 		}
 	}
 	return release
 }
 
-// pickOtherHeaders returns up to allowed waiters whose headers differ from the probe's and from each
+// pickOtherAddresses returns up to allowed waiters whose addresses differ from the probe's and from each
 // other's, and how many waiters it went through.
-func pickOtherHeaders(probe event.Waiter, waiters []event.Waiter, allowed int) (picked []event.Version, passed int) {
-	tried := map[int64]bool{probe.Headers: true}
+func pickOtherAddresses(probe event.Waiter, waiters []event.Waiter, allowed int) (picked []event.Version, passed int) {
+	tried := map[int64]bool{probe.Address: true}
 	for ; passed < len(waiters) && len(picked) < allowed; passed++ {
-		if w := waiters[passed]; w.Ready && !tried[w.Headers] {
-			tried[w.Headers] = true
+		if w := waiters[passed]; w.Ready && !tried[w.Address] {
+			tried[w.Address] = true
 			picked = append(picked, w.Version)
 		}
 	}

@@ -44,6 +44,7 @@ type Scheduler struct {
 	rewinds  int
 	wantScan bool
 	skimming bool // the last scan mostly found rows that have to wait
+	reach    int  // how many known rows the next scan may have to pass
 	reading  bool
 
 	events   map[event.Version]*Event
@@ -74,6 +75,7 @@ type Event struct {
 // New returns a scheduler that knows nothing of the table.
 func New(limits Limits, optional func(routingKey string) bool) *Scheduler {
 	s := &Scheduler{
+		Retries:  newRetries(),
 		limits:   limits,
 		optional: optional,
 		events:   map[event.Version]*Event{},
@@ -89,7 +91,7 @@ func New(limits Limits, optional func(routingKey string) bool) *Scheduler {
 func (s *Scheduler) Rewind() {
 	s.unseen = everything()
 	s.rewinds++
-	s.wantScan, s.skimming, s.loading = true, false, nil
+	s.wantScan, s.skimming, s.reach, s.loading = true, false, 0, nil
 	for _, k := range s.keys {
 		for _, e := range k.queue {
 			s.drop(e)

@@ -34,6 +34,9 @@ func (u *unseen) contains(seq int64) bool {
 	return u.ranges[i].Lo <= seq
 }
 
+// merged reports whether there are so many gaps that some may have been joined.
+func (u *unseen) merged() bool { return len(u.ranges) > maxGaps/2 }
+
 // open reports whether settling more would shrink the ranges.
 func (u *unseen) open() bool {
 	return u.settled == math.MinInt64 || len(u.ranges) > 1 && u.ranges[len(u.ranges)-2].Hi > u.settled

@@ -22,7 +22,7 @@ SELECT set_config(name, value, $1) FROM (VALUES
     ('enable_seqscan', 'off'), ('enable_bitmapscan', 'off'), ('enable_hashjoin', 'off'), ('enable_mergejoin', 'off'),
     ('enable_sort', 'off'), ('enable_memoize', 'off'),
     ('jit', 'off'), ('max_parallel_workers_per_gather', '0'), ('plan_cache_mode', 'force_generic_plan'),
-    ('default_transaction_isolation', 'read committed'), ('synchronous_commit', 'local'), ('lock_timeout', '5s')
+    ('default_transaction_isolation', 'read committed'), ('synchronous_commit', 'local'), ('lock_timeout', '2s')
 ) AS setting (name, value)`
 
 // send runs delivery's statements in one round trip and one transaction, each on a snapshot of its own.

@@ -49,10 +49,11 @@ func useEveryStatement(t *testing.T, l Line, db *testenv.Database) {
 	_, _, errDue := l.Due(ctx, 10)
 	_, errFollowers := l.Followers(ctx, []string{"k0"}, 10)
 	_, errWalk := l.WalkHeldKeys(ctx, "", 10)
-	_, errOldest := l.OldestWaiters(ctx, 0, 10)
+	_, errOldest := l.OldestWaiters(ctx, event.Survey{Limit: 10})
+	_, errKeyless := l.KeylessFollowers(ctx, 10)
 	_, errWaiters := l.Waiters(ctx, []event.Cursor{{}}, 10, 10)
 	_, errExpire := l.ExpireUnrouted(ctx, 0, 10)
-	for _, err := range []error{errLoad, errRelease, errDue, errFollowers, errWalk, errOldest, errWaiters, errExpire} {
+	for _, err := range []error{errLoad, errRelease, errDue, errFollowers, errWalk, errOldest, errKeyless, errWaiters, errExpire} {
 		require.NoError(t, err)
 	}
 }
@@ -74,7 +75,7 @@ func TestDeliveryPlansIgnoreStatistics(t *testing.T) {
 			db.Exec(t, history)
 			useEveryStatement(t, l, db)
 			plans := genericPlans(t, l)
-			require.Len(t, plans, 15)
+			require.Len(t, plans, 16)
 			for statement, plan := range plans {
 				requireOnlyProbes(t, statement, plan)
 			}
@@ -108,8 +109,8 @@ var eventsScan = regexp.MustCompile(`(?m)(\w[\w ]*Scan)(?: using (\w+))? on even
 func requireOnlyProbes(t *testing.T, statement, plan string) {
 	t.Helper()
 	leading := map[string]string{
-		"events_pkey": `^\(id =`, "events_line": `^\(+seq`, "events_scheduled": `^\(COALESCE`, "events_retry": `^\(+route`,
-		"events_holding": `^\(+key`, "events_unrouted": `^\(+key`, "events_stuck": `^\(\(CASE`, "": `ctid`,
+		"events_pkey": `^\(id =`, "events_line": `^\(+seq`, "events_scheduled": `^\(COALESCE`, "events_retry": `^\(+status.*route`,
+		"events_holding": `^\(+key`, "events_unrouted": `^\(+key`, "events_stuck": `^\(+CASE`, "": `ctid`,
 	}
 	for _, scan := range eventsScan.FindAllStringSubmatch(plan, -1) {
 		index, condition := scan[2], scan[4]

@@ -92,6 +92,13 @@ SELECT e.id, e.revision FROM unnest($1::text[]) AS asked (key), LATERAL (
 ) AS e WHERE `+isFollower, keys, each)
 }
 
+// KeylessFollowers returns followers that somebody has freed by clearing their key.
+func (s *Store) KeylessFollowers(ctx context.Context, limit int) ([]event.Version, error) {
+	return query(ctx, s, pgx.RowToStructByPos[event.Version], `
+SELECT id, revision FROM "outbox".events
+WHERE status = 'pending' AND waits_for IS NOT NULL AND `+waitsAs+` = 'predecessor' AND coalesce(key, '') = '' ORDER BY seq LIMIT $1`, limit)
+}
+
 // WalkHeldKeys looks at up to limit held keys after the given one, at one index probe for each.
 func (s *Store) WalkHeldKeys(ctx context.Context, after string, limit int) (event.KeyPage, error) {
 	pages, err := query(ctx, s, pgx.RowToStructByPos[event.KeyPage], `

@@ -22,6 +22,8 @@ const sleepLock = 1868722296
 type Listener struct {
 	conn  *pgx.Conn
 	table uint32
+	// asked is the time of the last statement. Notifications do not keep a session from idling out.
+	asked time.Time
 }
 
 // Listen connects. Any of the listener's methods calls notified for each notification that arrives meanwhile.
@@ -79,7 +81,7 @@ func (l *Listener) Ping(ctx context.Context) error {
 // Wait returns after a notification. It pings meanwhile, since waiting alone would not notice a silent socket.
 func (l *Listener) Wait(ctx context.Context) error {
 	for {
-		patient, cancel := context.WithTimeout(ctx, ListenerPatience)
+		patient, cancel := context.WithDeadline(ctx, l.asked.Add(ListenerPatience))
 		err := l.conn.PgConn().WaitForNotification(patient)
 		cancel()
 		if ctx.Err() != nil || !pgconn.Timeout(err) {
@@ -94,6 +96,7 @@ func (l *Listener) Wait(ctx context.Context) error {
 func (l *Listener) ask(ctx context.Context, statement string, args ...any) (answer bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
 	defer cancel()
+	l.asked = time.Now()
 	err = l.conn.QueryRow(ctx, statement, args...).Scan(&answer)
 	return answer, err
 }

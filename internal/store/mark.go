@@ -21,6 +21,10 @@ WHERE id = ANY ($1) AND revision = $2 AND status <> 'sent'`
 // entry as its only choice.
 const byID = `e.ctid = (SELECT ctid FROM "outbox".events WHERE id = m.id) AND e.revision = m.revision`
 
+// byIDUnlessLocked is byID for the reading stage, which must not wait for somebody's open transaction.
+const byIDUnlessLocked = `e.ctid = (SELECT ctid FROM "outbox".events WHERE id = m.id FOR NO KEY UPDATE SKIP LOCKED)
+    AND e.revision = m.revision`
+
 // It touches only rows in line, so it can be repeated and never overwrites 'sent'.
 const markUnsent = `
 UPDATE "outbox".events AS e

@@ -23,6 +23,9 @@ const (
 	isUnrouted = `key <> '' AND status = 'unrouted' AND waits_for = 'retry'`
 )
 
+// waitsAs leads the index events_stuck.
+const waitsAs = `CASE status WHEN 'pending' THEN waits_for ELSE status END`
+
 // rowColumns is what decodeRow reads. It leaves out the content if the payload is over $1, the headers
 // are over $2, or the two together are over $3.
 const rowColumns = `
@@ -44,7 +47,8 @@ SELECT e.* FROM unnest($4::bigint[], $5::bigint[]) AS r (lo, hi), LATERAL (
 const loadLine = `SELECT ` + rowColumns + ` FROM "outbox".events WHERE seq = ANY ($4) AND ` + inLine + ` ORDER BY seq`
 
 const readEpoch = `
-SELECT coalesce((SELECT value FROM "outbox".epoch WHERE singleton), 0), pg_postmaster_start_time(),
+SELECT coalesce((SELECT value FROM "outbox".epoch WHERE by_relay), 0),
+    coalesce((SELECT value FROM "outbox".epoch WHERE NOT by_relay), 0), pg_postmaster_start_time(),
     pg_relation_filenode('"outbox".events_seq'), ` + lastSeq + `, clock_timestamp(),
     (SELECT key FROM "outbox".events WHERE ` + isHolding + ` ORDER BY key, seq LIMIT 1) IS NOT NULL,
     (SELECT key FROM "outbox".events WHERE ` + isUnrouted + ` ORDER BY key, route, seq LIMIT 1) IS NOT NULL`
@@ -108,7 +112,8 @@ func (s *Store) queueEpoch(batch *pgx.Batch, into *event.Batch) *stuckRows {
 	stuck := new(stuckRows)
 	batch.Queue(s.sql(readEpoch)).QueryRow(func(row pgx.Row) error {
 		var started time.Time
-		err := row.Scan(&into.Epoch.Changes, &started, &into.Epoch.Sequence, &into.LastSeq, &into.Now, &stuck.holding, &stuck.unrouted)
+		err := row.Scan(&into.Epoch.Releases, &into.Epoch.Edits, &started, &into.Epoch.Sequence,
+			&into.LastSeq, &into.Now, &stuck.holding, &stuck.unrouted)
 		into.Epoch.Server = started.UnixMicro()
 		return err
 	})

@@ -37,12 +37,12 @@ func Shelves() []Shelf {
 func (s Shelf) Done() bool { return s == ShelfSent || s == ShelfDiscarded }
 
 // doneAt orders the rows in events_done.
-const doneAt = `coalesce(sent_at, discarded_at, created_at)`
+const doneAt = `done_at`
 
 // where selects the shelf in the very words of its index, which leaves the planner no other to choose.
 func (s Shelf) where() string {
 	const stuck = `(status IN ('failed', 'unrouted') OR (status = 'pending' AND waits_for IS NOT NULL))
-		AND CASE status WHEN 'pending' THEN waits_for ELSE status END = `
+		AND ` + waitsAs + ` = `
 	switch {
 	case s == ShelfLine:
 		return `waits_for IS NULL AND status = 'pending'`
