@@ -24,6 +24,9 @@ func TestEveryRejectedMessageEndsInTheDLQThroughKills(t *testing.T) {
 	rig := topologytest.On(t, server.NewVhost(t), `queues: [{name: q, bindings: [{routing_key: "#"}], retry: [50ms, 300ms]}]`)
 	require.Empty(t, rig.Apply())
 	rig.Publish("events", "order.created", topologytest.Messages(messages)...)
+	for _, queue := range rig.Plan.QueueNames() {
+		server.WaitQueueSaved(t, rig.Vhost, queue)
+	}
 
 	relay := testenv.NewRelay(t, rig.Env, "--no-outbox")
 	rejections := rejectAll(t, rig.Client, "q")
