@@ -53,6 +53,10 @@ func (r *RabbitMQ) StartPeer(ctx context.Context) (*RabbitMQ, error) {
 	if err := peer.launch(ctx, password, r.Node); err != nil {
 		return nil, err
 	}
+	// A 3.x node takes clients a moment before the rest of the cluster counts it as running.
+	if _, err := peer.Ctl(ctx, "await_startup"); err != nil {
+		return nil, errors.Join(err, peer.Close())
+	}
 	return peer, nil
 }
 

@@ -83,8 +83,8 @@ func testAlarm(t *testing.T, r *rig, resource string, setAlarm func(context.Cont
 func TestClusterLosesTheNodeInUse(t *testing.T) {
 	t.Parallel()
 	first := testenv.NewRabbitMQ(t, testenv.RabbitMQOptions{})
-	doomed, third := first.NewPeer(t), first.NewPeer(t)
 	r := newRigOn(t, testenv.NewDatabase(t), first.NewVhost(t))
+	doomed, third := first.NewPeer(t), first.NewPeer(t)
 	on := func(node *testenv.RabbitMQ) string { return testenv.WithAddr(r.vhost.URL, testenv.Addr(node.URL)) }
 
 	// The node that takes the declaration leads the queue, so the relay and the queue both lose theirs.
