@@ -17,6 +17,7 @@ import (
 
 	"github.com/outbox-relay/relay/inbox"
 	"github.com/outbox-relay/relay/internal/testenv"
+	"github.com/outbox-relay/relay/internal/topology"
 )
 
 const (
@@ -40,6 +41,11 @@ func TestTotalsMatchWhileRelayAndBrokerAreKilledAtRandom(t *testing.T) {
 	require.NoError(t, os.WriteFile(env["RELAY_TOPOLOGY"],
 		[]byte(`queues: [{name: ledger, bindings: [{exchange: events, routing_key: "#"}], retry: [100ms, 1s, 1s, 1s]}]`), 0o600))
 	relay := testenv.NewRelay(t, env)
+	plan, err := topology.Load(env["RELAY_TOPOLOGY"], "events")
+	require.NoError(t, err)
+	for _, queue := range plan.QueueNames() {
+		broker.WaitQueueSaved(t, vhost, queue)
+	}
 	start(t, inbox.Consumer{
 		AMQPURL: vhost.URL, Queue: "ledger", DB: consumer.Pool, Workers: 3, Handle: addPayment, Logger: slog.New(slog.DiscardHandler),
 	})
