@@ -18,6 +18,8 @@ type lane[T any] struct {
 	load    atomic.Int64 // messages accepted and not yet reported
 	blocked atomic.Pointer[string]
 	wake    chan struct{}
+	// unavailable is set if the lane could not get a connection. The first lane then does its work.
+	unavailable atomic.Bool
 
 	mu    sync.Mutex
 	inbox []*Message[T]
@@ -82,9 +84,7 @@ func (l *lane[T]) publish() error {
 	watchdog := time.NewTicker(confirmTimeout / 3)
 	defer watchdog.Stop()
 	for quiet := 0; ; {
-		if err := l.send(); err != nil {
-			return err
-		}
+		l.send()
 		l.flushResults()
 		select {
 		case <-l.wake:
@@ -113,14 +113,15 @@ func (l *lane[T]) publish() error {
 }
 
 // send publishes from the backlog until it is empty, the window is full, or a trial has to be awaited.
-func (l *lane[T]) send() error {
+func (l *lane[T]) send() {
 	if len(l.backlog) == 0 {
-		return nil
+		return
 	}
-	if l.channel == nil {
-		if err := l.open(l.p.ctx); err != nil {
-			return err
-		}
+	if l.channel == nil && (l.unavailable.Load() || l.open(l.p.ctx) != nil) {
+		l.unavailable.Store(true)
+		l.pass(l.p.lanes[0], l.backlog...)
+		l.backlog = nil
+		return
 	}
 	l.conn.socket.hold()
 	defer l.conn.socket.release()
@@ -129,7 +130,12 @@ func (l *lane[T]) send() error {
 		l.backlog = l.backlog[1:]
 		l.suspects = max(0, l.suspects-1)
 	}
-	return nil
+}
+
+func (l *lane[T]) pass(to *lane[T], messages ...*Message[T]) {
+	l.load.Add(-int64(len(messages)))
+	to.load.Add(int64(len(messages)))
+	to.enqueue(messages)
 }
 
 // dispatch publishes, diverts or answers m. It returns false if m has to wait.
@@ -143,10 +149,8 @@ func (l *lane[T]) dispatch(m *Message[T]) bool {
 	case standing == justRefused:
 		l.results = append(l.results, Result[T]{m, Refused, refusal})
 		return true
-	case standing == doubted && l != l.p.quarantine:
-		l.load.Add(-1)
-		l.p.quarantine.load.Add(1)
-		l.p.quarantine.enqueue([]*Message[T]{m})
+	case standing == doubted && l != l.p.quarantine && !l.p.quarantine.unavailable.Load():
+		l.pass(l.p.quarantine, m)
 		return true
 	}
 	alone := standing != proven || l.suspects > 0

@@ -15,8 +15,9 @@ const spill = 1024
 
 // Options tunes a Publisher. The zero value works.
 type Options struct {
-	// Connections is how many connections carry ordinary traffic. One more is opened if the broker
-	// refuses something, so that trying it again disturbs nobody.
+	// Connections is the most that carry ordinary traffic. One more is opened if the broker refuses
+	// something, so that trying it again disturbs nobody. All but the first are opened when they are
+	// needed, and done without if the broker allows no more.
 	Connections int
 	// HeaderRoom is how many bytes of the header frame a message must leave free for what the broker adds
 	// when it dead-letters it.
@@ -45,14 +46,15 @@ func Open[T any](ctx context.Context, broker *Broker, options Options, report fu
 	p := &Publisher[T]{broker: broker, options: options, report: report}
 	p.ctx, p.stop = context.WithCancelCause(context.WithoutCancel(ctx))
 	p.quarantine = newLane(p)
-	p.running.Go(p.quarantine.run)
 	for range max(1, options.Connections) {
-		l := newLane(p)
-		if err := l.open(ctx); err != nil {
-			p.Close()
-			return nil, err
-		}
-		p.lanes = append(p.lanes, l)
+		p.lanes = append(p.lanes, newLane(p))
+	}
+	if err := p.lanes[0].open(ctx); err != nil {
+		p.stop(err)
+		return nil, err
+	}
+	p.running.Go(p.quarantine.run)
+	for _, l := range p.lanes {
 		p.running.Go(l.run)
 	}
 	return p, nil
@@ -78,6 +80,9 @@ func (p *Publisher[T]) Publish(messages ...*Message[T]) {
 func (p *Publisher[T]) pick() int {
 	best := 0
 	for i, l := range p.lanes {
+		if l.unavailable.Load() {
+			continue
+		}
 		load := l.load.Load()
 		if load < spill {
 			return i

@@ -1,6 +1,7 @@
 package publisher_test
 
 import (
+	"net/http"
 	"strconv"
 	"strings"
 	"testing"
@@ -169,6 +170,23 @@ func TestNextNodeIsTried(t *testing.T) {
 	proxy, down := testenv.NewProxy(t, vhost.URL)
 	proxy.Refuse()
 	require.Equal(t, publisher.Returned, newSender(t, down, vhost.URL).send(t, to("", "nowhere"))[0].Outcome)
+}
+
+func TestOneConnectionWillDo(t *testing.T) {
+	t.Parallel()
+	vhost := testenv.NewVhost(t)
+	vhost.DeclareQueue(t, "open", nil)
+	user, url := vhost.NewUser(t, testenv.Permissions{Write: ".*"})
+	require.NoError(t, vhost.Broker.API(t.Context(), http.MethodPut, "user-limits/"+user+"/max-connections", map[string]int{"value": 1}, nil))
+	s := newSender(t, url)
+	messages := make([]*message, 3000)
+	for i := range messages {
+		messages[i] = &message{RoutingKey: "open", AnyOrder: true}
+	}
+	for _, r := range s.send(t, messages...) {
+		require.Equal(t, publisher.Confirmed, r.Outcome, r.Reason)
+	}
+	require.NoError(t, s.Err())
 }
 
 func TestURLs(t *testing.T) {
