@@ -19,6 +19,8 @@ type flight struct {
 
 // dispatch is the publishing stage. It returns when ctx or the publisher ends.
 func (t *term) dispatch(ctx context.Context) {
+	t.setDispatching(true)
+	defer t.setDispatching(false)
 	for {
 		var results []publisher.Result[flight]
 		select {
@@ -29,15 +31,41 @@ func (t *term) dispatch(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-		now := time.Now()
-		t.observe(results, now)
-		var events []*schedule.Event
-		t.line.with(func(s *schedule.Scheduler) {
-			settle(s, results, now)
-			events = s.Take(now)
-		})
-		t.publish(events)
+		t.turn.Lock()
+		t.advance(results)
+		t.turn.Unlock()
 	}
+}
+
+func (t *term) setDispatching(on bool) {
+	t.turn.Lock()
+	defer t.turn.Unlock()
+	t.dispatching = on
+}
+
+// answered takes results from the publisher. A busy key waits for each of them, so if the stage is free
+// they are dealt with on the spot, without a change of goroutine.
+func (t *term) answered(results []publisher.Result[flight]) {
+	if t.turn.TryLock() {
+		defer t.turn.Unlock()
+		if t.dispatching {
+			t.advance(results)
+			return
+		}
+	}
+	t.results <- results
+}
+
+// advance settles results and publishes what may go now. The caller holds turn.
+func (t *term) advance(results []publisher.Result[flight]) {
+	now := time.Now()
+	t.observe(results, now)
+	var events []*schedule.Event
+	t.line.with(func(s *schedule.Scheduler) {
+		settle(s, results, now)
+		events = s.Take(now)
+	})
+	t.publish(events)
 }
 
 func (t *term) publish(events []*schedule.Event) {
@@ -55,7 +83,9 @@ func (t *term) publish(events []*schedule.Event) {
 			t.results <- []publisher.Result[flight]{{Message: m, Outcome: publisher.Rejected, Reason: err.Error()}}
 			continue
 		}
-		e.Content.Payload = nil // A wrapping format has made a copy.
+		if t.options.Builder.Copies() {
+			e.Content.Recycle()
+		}
 		if t.options.Tracer != nil {
 			m.Ref.endSpan = t.options.Tracer.StartPublish(m.Exchange, m.RoutingKey, &m.Publishing)
 		}
@@ -87,6 +117,7 @@ func (t *term) drain() {
 
 func settle(s *schedule.Scheduler, results []publisher.Result[flight], now time.Time) {
 	for _, r := range results {
+		r.Message.Ref.event.Content.Recycle()
 		s.Settle(r.Message.Ref.event, r.Outcome, r.Reason, now)
 	}
 }

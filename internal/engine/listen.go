@@ -10,9 +10,12 @@ import (
 	"github.com/outbox-relay/relay/internal/store"
 )
 
-// sparse is the least time between notifications at which the relay stays asleep through them. Any
-// closer, and writers may be queueing for the lock that NOTIFY takes.
-const sparse = 25 * time.Millisecond
+// Writers that queue for the lock which NOTIFY takes commit one after the other, and on a slow disk that
+// looks like a modest rate. So the relay also wakes after a streak of notifications without a break.
+const (
+	maxStreak   = 64
+	streakBreak = 50 * time.Millisecond
+)
 
 // listen keeps a listener until ctx ends. Polling carries on without one.
 func (t *term) listen(ctx context.Context, pace *pacer) {
@@ -64,10 +67,11 @@ func (t *term) doze(ctx context.Context, listener *store.Listener, pace *pacer) 
 	pace.asleep.Store(true)
 	t.poll() // for what was committed silently since the last read
 	var err error
-	for often := false; !often && err == nil; {
+	for streak := 0; streak < maxStreak && !pace.brisk.Load() && err == nil; streak++ {
 		began := time.Now()
-		err = listener.Wait(ctx)
-		often = time.Since(began) < sparse
+		if err = listener.Wait(ctx); time.Since(began) > streakBreak {
+			streak = 0
+		}
 	}
 	if err == nil {
 		err = listener.Wake(ctx)

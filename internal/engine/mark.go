@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// gatherFor is how long marks may wait for company.
-	gatherFor = 25 * time.Millisecond
+	// Marks wait for company until none has come for gatherPause, and for gatherLimit at most.
+	gatherPause = 10 * time.Millisecond
+	gatherLimit = 200 * time.Millisecond
 	// troubleEvery is how often events that were not delivered are summed up in the log.
 	troubleEvery = 30 * time.Second
 )
@@ -45,20 +46,30 @@ func (t *term) mark(ctx context.Context) {
 
 // gather waits until there are marks, and then until they are worth a statement.
 func (t *term) gather(ctx context.Context) {
-	var timeout <-chan time.Time
-	for {
+	var pause <-chan time.Time
+	var began time.Time
+	for had := 0; ; {
+		paused := false
 		select {
 		case <-t.line.toMark:
-		case <-timeout:
-			return
+		case <-pause:
+			paused, pause = true, nil
 		case <-ctx.Done():
 			return
 		}
-		if ask(t.line, func(s *schedule.Scheduler) bool { _, due := s.Unmarked(); return due }) {
+		var count int
+		due := ask(t.line, func(s *schedule.Scheduler) (due bool) {
+			count, due = s.Unmarked()
+			return due
+		})
+		if began.IsZero() {
+			began = time.Now()
+		}
+		if due || paused && (count == had || time.Since(began) > gatherLimit) {
 			return
 		}
-		if timeout == nil {
-			timeout = time.After(gatherFor)
+		if pause == nil {
+			had, pause = count, time.After(gatherPause)
 		}
 	}
 }

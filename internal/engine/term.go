@@ -28,6 +28,9 @@ type term struct {
 	publisher *publisher.Publisher[flight]
 	results   chan []publisher.Result[flight]
 	line      *line
+	// turn is held while results are settled and events published, which keeps keyless events in order.
+	turn        sync.Mutex
+	dispatching bool
 	// skew is how far the database's clock is ahead, as a time.Duration.
 	skew atomic.Int64
 }
@@ -46,8 +49,7 @@ func newTerm(e *Engine) *term {
 func (t *term) connect(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, prepareTimeout)
 	defer cancel()
-	t.publisher, err = publisher.Open(ctx, t.options.Broker, publisher.Options{Connections: connections, HeaderRoom: headerRoom},
-		func(results []publisher.Result[flight]) { t.results <- results })
+	t.publisher, err = publisher.Open(ctx, t.options.Broker, publisher.Options{Connections: connections, HeaderRoom: headerRoom}, t.answered)
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,9 @@ func NewBuilder(format config.Format, source string) Builder {
 	return Builder{format: format, source: source, sourceURI: appendString(nil, uriReference(source))}
 }
 
+// Copies reports whether a message's body is independent of the row's payload.
+func (b Builder) Copies() bool { return b.format != config.FormatRaw }
+
 // Build returns the message for a loaded row, or why there can be none.
 func (b Builder) Build(row *event.Row) (amqp.Publishing, error) {
 	c := row.Content

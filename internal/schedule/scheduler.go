@@ -26,7 +26,7 @@ type Limits struct {
 
 // DefaultLimits keeps a broker busy across a few milliseconds of network, in well under 128 MiB.
 func DefaultLimits() Limits {
-	return Limits{Events: 8192, Bytes: 24 << 20, InFlight: 4096, Batch: 1024, Inline: 8 << 10, Deferred: 1 << 20}
+	return Limits{Events: 8192, Bytes: 16 << 20, InFlight: 4096, Batch: 1024, Inline: 8 << 10, Deferred: 1 << 20}
 }
 
 // Scheduler decides what to read, what to publish and what to mark. It is not safe for concurrent use,

@@ -88,7 +88,7 @@ func (l Line) decodeRow(c columns) *event.Row {
 	if content.Binary {
 		payload = payloadBytes
 	}
-	content.Payload = bytes.Clone(payload)
+	content.SetPayload(payload)
 	content.ContentType, content.Exchange, content.RoutingKey = c.text(""), c.text(l.Exchange), c.text(content.Type)
 	content.CorrelationID, content.ReplyTo, content.Priority = c.text(""), c.text(""), uint8(c.integer())
 	if ttl, set := c.number(); set {
