@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -21,6 +22,8 @@ type channel[T any] struct {
 	// returned holds returns until the confirms of their messages are collected.
 	returned []amqp.Return
 	flight   []flight[T]
+	opened   time.Time
+	nacked   bool
 }
 
 type flight[T any] struct {
@@ -42,6 +45,7 @@ func openChannel[T any](ctx context.Context, conn *Conn) (*channel[T], error) {
 	return &channel[T]{
 		conn:   conn,
 		ch:     ch,
+		opened: time.Now(),
 		closes: ch.NotifyClose(make(chan *amqp.Error, 1)),
 		// The library drops a return that finds no room, which would make it look delivered.
 		returns: ch.NotifyReturn(make(chan amqp.Return, window)),
@@ -58,6 +62,17 @@ func (c *channel[T]) publish(m *Message[T]) bool {
 		return false
 	}
 	c.flight = append(c.flight, flight[T]{m, confirm})
+	return true
+}
+
+// retire closes an idle channel that has had a nack, and reports whether it did. In RabbitMQ 3.x, one that
+// first meets a quorum queue during an election nacks for as long as it lives.
+func (c *channel[T]) retire() bool {
+	if c == nil || !c.nacked || len(c.flight) > 0 || time.Since(c.opened) < time.Second {
+		return false
+	}
+	defer time.AfterFunc(confirmTimeout, c.conn.socket.abort).Stop()
+	_ = c.ch.Close() // If this fails, so does opening the next.
 	return true
 }
 
@@ -120,6 +135,7 @@ func (c *channel[T]) answer(f flight[T]) (result Result[T], answered bool) {
 	returned := c.takeReturn(f.message)
 	switch {
 	case !f.confirm.Acked():
+		c.nacked = true
 		return Result[T]{f.message, Nacked, "a queue refused the message (basic.nack); it is probably full"}, !c.ch.IsClosed()
 	case returned:
 		return Result[T]{f.message, Returned, fmt.Sprintf("no queue is bound to exchange %q for routing key %q",

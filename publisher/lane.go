@@ -84,6 +84,11 @@ func (l *lane[T]) publish() error {
 	watchdog := time.NewTicker(confirmTimeout / 3)
 	defer watchdog.Stop()
 	for quiet := 0; ; {
+		if len(l.backlog) > 0 && l.channel.retire() {
+			if err := l.open(l.p.ctx); err != nil {
+				return err
+			}
+		}
 		l.send()
 		l.flushResults()
 		select {

@@ -244,7 +244,7 @@ func (w *world) disturb() {
 	case w.chance(6):
 		outcomes := []publisher.Outcome{publisher.Confirmed, publisher.Confirmed, publisher.Confirmed, publisher.Returned, publisher.Nacked, publisher.Refused}
 		w.answers[modelRoutes[w.rand.IntN(len(modelRoutes))]] = outcomes[w.rand.IntN(len(outcomes))]
-	case w.chance(6):
+	case w.chance(5):
 		for _, r := range w.table.where(1, func(r *modelRow) bool { return r.status == event.Failed }) {
 			w.mend(r)
 		}
