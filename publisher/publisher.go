@@ -11,7 +11,7 @@ var ErrClosed = errors.New("publisher closed")
 
 // spill is how many messages a connection has under way before the next one is used. Few messages
 // travel best together, and many need several of the broker's channel processes.
-const spill = 1024
+const spill = 512
 
 // Options tunes a Publisher. The zero value works.
 type Options struct {

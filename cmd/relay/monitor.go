@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/outbox-relay/relay/internal/engine"
+	"github.com/outbox-relay/relay/internal/memory"
 	"github.com/outbox-relay/relay/internal/metrics"
 	"github.com/outbox-relay/relay/internal/ops"
 	"github.com/outbox-relay/relay/internal/tracing"
@@ -29,11 +30,12 @@ type monitor struct {
 	listener net.Listener
 	tracer   *tracing.Tracer
 	tidier   *ops.Tidier
+	governor *memory.Governor
 }
 
 // newMonitor takes the HTTP address. Without watch, it serves a relay that has no outbox.
 func (a *app) newMonitor(ctx context.Context, broker *publisher.Broker, side *brokerSide) (*monitor, error) {
-	m := &monitor{app: a, board: &ops.Board{
+	m := &monitor{app: a, governor: memory.NewGovernor(), board: &ops.Board{
 		Source:  a.source(),
 		Version: buildVersion(),
 		Queues:  ops.NewQueues(broker, side.keeper),
@@ -85,6 +87,7 @@ func (m *monitor) watch(ctx context.Context, options engine.Options) ([]func(con
 // Published implements engine.Observer.
 func (m *monitor) Published(outcome publisher.Outcome, latency time.Duration) {
 	m.metrics.Published(outcome, latency)
+	m.governor.Note()
 	if outcome == publisher.Confirmed {
 		m.tidier.Delivered()
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -17,9 +16,6 @@ import (
 	"github.com/outbox-relay/relay/internal/topology"
 	"github.com/outbox-relay/relay/publisher"
 )
-
-// memoryLimit makes the garbage collector work harder before the process nears 128 MiB. GOMEMLIMIT overrides it.
-const memoryLimit = 88 << 20
 
 func runCommand() *cobra.Command {
 	var noOutbox bool
@@ -37,9 +33,6 @@ It waits for servers that are down, and on SIGTERM finishes what is in flight.`,
 }
 
 func (a *app) run(ctx context.Context, noOutbox bool) error {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memoryLimit)
-	}
 	broker, err := a.broker()
 	if err != nil {
 		return err
@@ -53,7 +46,7 @@ func (a *app) run(ctx context.Context, noOutbox bool) error {
 		return err
 	}
 	defer monitor.close()
-	loops := []func(context.Context){side.run, monitor.serve}
+	loops := []func(context.Context){side.run, monitor.serve, monitor.governor.Run}
 	if !noOutbox {
 		outbox, err := a.openStore(ctx)
 		if err != nil {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	connections = 4
+	connections = 8
 	// headerRoom is what dead-lettering and retries may add to a message's headers.
 	headerRoom = 4 << 10
 	// wedgedAfter is longer than any timeout in the engine.
