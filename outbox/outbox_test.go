@@ -82,10 +82,14 @@ func TestEveryFieldIsStoredOnEveryPath(t *testing.T) {
 		Exchange: new(""), RoutingKey: new("r"), CorrelationID: "c", ReplyTo: "q", Priority: 255,
 		TTL: 1500 * time.Microsecond, DeliverAt: at, CreatedAt: at.Add(time.Hour),
 	}
-	events := []outbox.Event{full, {Type: "t", PayloadBytes: []byte("\x00\\\xff")}, {Type: "t", PayloadBytes: []byte{}}}
+	events := []outbox.Event{
+		full, {Type: "t", PayloadBytes: []byte("\x00\\\xff")}, {Type: "t", PayloadBytes: []byte{}},
+		{Type: "t", Key: "k", Payload: []byte(payload), Headers: map[string]any{"h": 1}},
+		{Type: "t", Payload: []byte(`1`), Exchange: new("")},
+	}
 	want := []string{
 		`t|k"\'|` + payload + `|application/x|{"n": 9223372036854775807}||r|c|q|255|2|2031-02-03 03:05:06.000007|2031-02-03 04:05:06.000007`,
-		`t|\x005cff|now`, `t|\x|now`,
+		`t|\x005cff|now`, `t|\x|now`, `t|k|` + payload + `|{"h": 1}|now`, `t|1||now`,
 	}
 	eachDriver(t, func(t *testing.T, db *testenv.Database, enqueue func(...outbox.Event) ([]uuid.UUID, error)) {
 		for _, path := range []struct{ ownIDs, together bool }{{false, false}, {false, true}, {true, false}, {true, true}} {

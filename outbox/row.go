@@ -77,15 +77,16 @@ func (r *row) checkText() error {
 	return nil
 }
 
+// parameters has the common fields first, and an untyped nil for each one that is not set.
 func (r *row) parameters() []any {
 	var bytes any // Drivers disagree on whether a nil slice is NULL.
 	if r.PayloadBytes != nil {
 		bytes = r.PayloadBytes
 	}
 	return []any{
-		r.Type, orNull(r.Payload), orNull(r.Key), r.ID.String(), bytes, orNull(r.ContentType), orNull(r.Headers),
-		r.Exchange, r.RoutingKey, orNull(r.CorrelationID), orNull(r.ReplyTo), orNull(r.Priority), orNull(r.TTLMillis),
-		orNull(r.DeliverAt), orNull(r.CreatedAt),
+		r.Type, orNull(r.Payload), orNull(r.Key), r.ID.String(), orNull(r.Headers),
+		bytes, orNull(r.ContentType), orNull(r.Exchange), orNull(r.RoutingKey), orNull(r.CorrelationID), orNull(r.ReplyTo),
+		orNull(r.Priority), orNull(r.TTLMillis), orNull(r.DeliverAt), orNull(r.CreatedAt),
 	}
 }
 
