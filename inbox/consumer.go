@@ -105,10 +105,9 @@ func (c *Consumer) keepConsuming(ctx context.Context, broker *publisher.Broker) 
 }
 
 // keepClean covers what inbox.claim's own clean-up leaves: quiet queues and strict isolation levels.
-// Its first pass also finds a missing inbox before any message does.
 func (c *Consumer) keepClean(ctx context.Context) error {
 	for ctx.Err() == nil {
-		err := checkSetUp(CleanUp(ctx, c.DB))
+		err := c.diagnose(CleanUp(ctx, c.DB))
 		if errors.Is(err, ErrNotSetUp) {
 			return err
 		}

@@ -241,5 +241,23 @@ func TestRunReportsWhatWaitingCannotMend(t *testing.T) {
 
 	f.db.Exec(t, `DROP SCHEMA inbox CASCADE`)
 	require.ErrorIs(t, f.Run(t.Context()), inbox.ErrNotSetUp)
-	testenv.Eventually(t, "the message to be back", func() bool { return f.vhost.Depth(t, "work") == 1 })
+	testenv.Eventually(t, "the message to be in its queue", func() bool { return f.vhost.Depth(t, "work") == 1 })
+}
+
+func TestAConsumerWithoutItsDatabaseTakesNoMessage(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t)
+	database, databaseURL := testenv.NewProxy(t, f.db.URL)
+	broker, brokerURL := testenv.NewProxy(t, f.vhost.URL)
+	pool, err := pgxpool.New(t.Context(), databaseURL)
+	require.NoError(t, err)
+	t.Cleanup(pool.Close)
+	f.DB, f.AMQPURL = pool, brokerURL
+	database.Refuse()
+	f.send(t, nil, "a")
+	start(t, f.Consumer)
+	testenv.Eventually(t, "tries during the outage", func() bool { return database.Accepted() > 5 })
+	assert.Zero(t, broker.Accepted())
+	database.Restore()
+	f.effectsAfter(t, "a")
 }

@@ -7,13 +7,8 @@ import (
 	"runtime/debug"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	amqp "github.com/rabbitmq/amqp091-go"
 )
-
-// ErrNotSetUp is Run's error for a database that has no inbox, or none that its role may use.
-var ErrNotSetUp = errors.New("inbox: run `relay migrate --inbox` or inbox.Install on this database, " +
-	"and inbox.grant_consumer for any role but the owner")
 
 // maxInterruptions ends the tries of a message that itself makes the database give up, every time.
 const maxInterruptions = 10
@@ -74,11 +69,8 @@ func (c *Consumer) try(ctx context.Context, m Message) (outcome, error) {
 	}
 	defer tx.Rollback(ctx) //nolint:errcheck // A failed rollback closes the connection, to the same effect.
 	first, err := Claim(ctx, tx, c.Name, m.ID)
-	if sqlState(err) == readOnly {
-		c.DB.Reset() // Pooled connections outlive a failover; new ones can find the primary.
-	}
 	if err != nil {
-		return unavailable, checkSetUp(err)
+		return unavailable, c.diagnose(err)
 	}
 	if !first {
 		return done, nil
@@ -102,28 +94,4 @@ func (c *Consumer) call(ctx context.Context, tx pgx.Tx, m Message) (err error) {
 		}
 	}()
 	return c.Handle(ctx, tx, m)
-}
-
-const readOnly = "25006"
-
-func sqlState(err error) string {
-	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
-		return server.Code
-	}
-	return ""
-}
-
-// isConflict reports a serialization failure or a deadlock.
-func isConflict(err error) bool {
-	state := sqlState(err)
-	return state == "40001" || state == "40P01"
-}
-
-// checkSetUp marks an error from one of the inbox's own statements if waiting cannot mend it.
-func checkSetUp(err error) error {
-	switch sqlState(err) {
-	case "3F000", "42P01", "42883", "42501": // no such schema, table or function; no privilege
-		return fmt.Errorf("%w: %w", ErrNotSetUp, err)
-	}
-	return err
 }

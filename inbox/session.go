@@ -16,6 +16,11 @@ import (
 // consume handles the deliveries of one connection. It returns only when every worker has, so the next
 // connection's redeliveries never overtake a message that is still being handled.
 func (c *Consumer) consume(ctx context.Context, broker *publisher.Broker, subscribed func()) error {
+	// A consumer that can handle nothing must take nothing: each time it gave its prefetch back would count
+	// towards those messages' delivery limit.
+	if _, err := c.DB.Exec(ctx, `SELECT inbox.clean_up(0)`); err != nil {
+		return c.diagnose(err)
+	}
 	conn, err := broker.Dial(ctx)
 	if err != nil {
 		return err

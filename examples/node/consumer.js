@@ -8,6 +8,7 @@ const queue = "billing";
 
 const db = new pg.Client({ connectionString: process.env.RELAY_DATABASE_URL });
 await db.connect();
+await db.query("SELECT inbox.clean_up()"); // Without an inbox this stops here, instead of rejecting every message.
 await db.query("CREATE TABLE IF NOT EXISTS revenue (order_id text PRIMARY KEY, cents bigint NOT NULL)");
 
 const broker = await amqp.connect(process.env.RELAY_AMQP_URL);

@@ -13,6 +13,7 @@ import psycopg
 QUEUE = "billing"
 
 db = psycopg.connect(os.environ["RELAY_DATABASE_URL"], autocommit=True)
+db.execute("SELECT inbox.clean_up()")  # Without an inbox this stops here, instead of rejecting every message.
 db.execute("CREATE TABLE IF NOT EXISTS revenue (order_id text PRIMARY KEY, cents bigint NOT NULL)")
 
 
