@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -34,10 +35,12 @@ func dlqPurgeCommand() *cobra.Command {
 			verb = "Deleted"
 		}
 		if !dryRun && count > 0 {
-			if !yes && !agrees(cmd, fmt.Sprintf("Delete %s for good?", deadLettersOf(queue, count))) {
+			if yes {
+				count = math.MaxInt
+			} else if !agrees(cmd, fmt.Sprintf("Delete %s for good?", deadLettersOf(queue, count))) {
 				return errors.New("nothing was deleted; answer yes, or pass --yes")
 			}
-			if count, err = dlq.Purge(cmd.Context(), broker, queue); err != nil {
+			if count, err = dlq.Purge(cmd.Context(), broker, queue, count); err != nil {
 				return err
 			}
 		}

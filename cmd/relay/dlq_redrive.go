@@ -36,7 +36,7 @@ Each leaves the DLQ only when the queue has confirmed it, so stopping halfway lo
 		}}
 		result, err := dlq.Redrive(cmd.Context(), broker, args[0], options)
 		switch {
-		case err != nil && result.Read == 0:
+		case err != nil && (dryRun || result.Read == 0):
 			return err
 		case err != nil:
 			return fmt.Errorf("%s\n%d went back and the rest are still in the DLQ; redrive again to go on", printable(err.Error()), result.Moved)

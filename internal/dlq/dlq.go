@@ -68,12 +68,16 @@ func Count(ctx context.Context, broker *publisher.Broker, queue string) (int, er
 }
 
 // Purge deletes the messages that are ready in queue's DLQ, for good, and returns how many there were.
-func Purge(ctx context.Context, broker *publisher.Broker, queue string) (int, error) {
+// It deletes none if there are more than agreed, which is how many someone has been asked about.
+func Purge(ctx context.Context, broker *publisher.Broker, queue string, agreed int) (int, error) {
 	r, err := openReader(ctx, broker, queue)
 	if err != nil {
 		return 0, err
 	}
 	defer r.close()
+	if r.total > agreed {
+		return 0, fmt.Errorf("nothing was deleted: %q has grown from %d to %d meanwhile; purge again, or pass --yes", r.name, agreed, r.total)
+	}
 	count, err := r.ch.QueuePurge(r.name, false)
 	if err != nil {
 		return 0, fmt.Errorf("purge %q: %w", r.name, err)

@@ -106,7 +106,7 @@ func TestRedriveEndsWhenSomeoneElseEmptiesTheDLQ(t *testing.T) {
 	rig := withDead(t, oneQueue, 100)
 	purged := 0
 	result, err := dlq.Redrive(t.Context(), rig.Client, "q", dlq.RedriveOptions{Progress: func(dlq.Result) {
-		n, err := dlq.Purge(t.Context(), rig.Client, "q")
+		n, err := dlq.Purge(t.Context(), rig.Client, "q", 100)
 		require.NoError(t, err)
 		purged += n
 	}})
@@ -177,4 +177,14 @@ func assertAllArriveOnRedrive(t *testing.T, rig *topologytest.Rig, n int) {
 		require.NoError(t, err)
 		return len(topologytest.IDs(arrived.Messages())) == n
 	})
+}
+
+func TestPurgeDeletesNoMoreThanWasAgreed(t *testing.T) {
+	t.Parallel()
+	rig := withDead(t, oneQueue, 3)
+	_, err := dlq.Purge(t.Context(), rig.Client, "q", 2)
+	require.ErrorContains(t, err, "nothing was deleted")
+	purged, err := dlq.Purge(t.Context(), rig.Client, "q", 3)
+	require.NoError(t, err)
+	assert.Equal(t, 3, purged)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -82,11 +83,21 @@ func (r *reader) next(ctx context.Context, most int) ([]amqp.Delivery, error) {
 		return nil, err
 	}
 	page, err := r.fetch(want)
+	if unreadable(err) {
+		return nil, fmt.Errorf("read %q: a message's headers are nested too deeply, too many, or larger than frame_max; take it out in RabbitMQ's management UI", r.name)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("read %q: %w", r.name, err)
 	}
 	r.read += len(page)
 	return page, nil
+}
+
+// unreadable reports whether the client library closed the connection over a frame that it would not parse.
+// It passes the cause on only as text.
+func unreadable(err error) bool {
+	answer, ok := errors.AsType[*amqp.Error](err)
+	return ok && (strings.Contains(answer.Reason, amqp.ErrFrameTooLarge.Reason) || strings.Contains(answer.Reason, amqp.ErrSyntax.Reason))
 }
 
 func (r *reader) fetch(want int) ([]amqp.Delivery, error) {

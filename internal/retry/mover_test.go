@@ -2,6 +2,7 @@ package retry_test
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -258,6 +259,26 @@ func TestMessageWhoseHeadersOutgrowAFrameGoesToTheDLQ(t *testing.T) {
 	assert.Equal(t, "small", rig.Take("q").MessageId)
 
 	_, err := dlq.Peek(t.Context(), rig.Client, "q", dlq.Selection{}, 0)
-	require.ErrorContains(t, err, "frame_max")
+	require.ErrorContains(t, err, "frame_max; take it out")
 	rig.WaitDepth("q.dlq", 1)
+}
+
+func TestMessageThatCannotBePublishedAgainGoesToTheDLQAndStaysThere(t *testing.T) {
+	t.Parallel()
+	rig := served(t, "queues: [{name: q, retry: [1h]}]")
+	// These fit in a frame, but the publisher allows 64 bits for each number and so refuses them.
+	numbers := slices.Repeat([]any{slices.Repeat([]any{int32(1)}, 1000)}, 16)
+	rig.Publish("", "q", amqp.Publishing{MessageId: "unfit", Headers: amqp.Table{"numbers": numbers}}, amqp.Publishing{MessageId: "fit"})
+	rig.Reject("q")
+	rig.Reject("q")
+	rig.WaitDepth("q.retry.1h", 1)
+	letter := deadLetter(t, rig, "q")
+	assert.Equal(t, []string{"unfit", "rejected"}, []string{letter.ID, letter.Reason})
+	assert.Equal(t, "rejected", letter.Headers["x-death"].([]any)[0].(amqp.Table)["reason"], "at once, not by the delivery limit")
+
+	rig.Publish("q.dlq", "", amqp.Publishing{MessageId: "behind"})
+	result, err := dlq.Redrive(t.Context(), rig.Client, "q", dlq.RedriveOptions{})
+	require.ErrorContains(t, err, `"unfit" cannot be published again`)
+	assert.Equal(t, 1, result.Moved)
+	assert.Equal(t, "unfit", deadLetter(t, rig, "q").ID)
 }
