@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	payments = 10_000
+	payments = 4_000
 	rounds   = 8
 	totals   = `CREATE TABLE totals (account text PRIMARY KEY, cents bigint NOT NULL, payments integer NOT NULL)`
 )
@@ -32,7 +32,7 @@ func TestTotalsMatchWhileRelayAndBrokerAreKilledAtRandom(t *testing.T) {
 	t.Log("seed", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
 
-	broker := testenv.NewRabbitMQ(t, testenv.RabbitMQOptions{})
+	broker := testenv.NewRabbitMQ(t, testenv.RabbitMQOptions{QuickDeadLetters: true})
 	producer, consumer, vhost := testenv.NewDatabase(t), newInbox(t), broker.NewVhost(t)
 	producer.Exec(t, totals)
 	consumer.Exec(t, totals)

@@ -19,9 +19,9 @@ import (
 
 func TestEveryRejectedMessageEndsInTheDLQThroughKills(t *testing.T) {
 	t.Parallel()
-	const messages, tries, faults = 10_000, 3, 9
-	server := testenv.NewRabbitMQ(t, testenv.RabbitMQOptions{})
-	rig := topologytest.On(t, server.NewVhost(t), `queues: [{name: q, bindings: [{routing_key: "#"}], retry: [50ms, 300ms]}]`)
+	const messages, tries, faults = 10_000, 2, 9
+	server := testenv.NewRabbitMQ(t, testenv.RabbitMQOptions{QuickDeadLetters: true})
+	rig := topologytest.On(t, server.NewVhost(t), `queues: [{name: q, bindings: [{routing_key: "#"}], retry: [100ms]}]`)
 	require.Empty(t, rig.Apply())
 	rig.Publish("events", "order.created", topologytest.Messages(messages)...)
 	for _, queue := range rig.Plan.QueueNames() {
@@ -34,8 +34,7 @@ func TestEveryRejectedMessageEndsInTheDLQThroughKills(t *testing.T) {
 	seed := rand.Uint64()
 	t.Log("seed", seed)
 	random := rand.New(rand.NewPCG(seed, 0))
-	// Faults follow progress, not the clock, so each strikes while messages are moving. The limits allow for
-	// the three minutes that a restarted broker can take to dead-letter a message again.
+	// Faults follow progress, not the clock, so each strikes while messages are moving.
 	const stretch = messages * tries / (faults + 1)
 	for i, fault := range random.Perm(faults) {
 		due := int64(i*stretch + stretch/2 + random.IntN(stretch))

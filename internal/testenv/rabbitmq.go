@@ -16,6 +16,9 @@ import (
 type RabbitMQOptions struct {
 	// Config holds lines for rabbitmq.conf, such as "max_message_size = 65536".
 	Config []string
+	// QuickDeadLetters makes the broker repeat a dead-lettering that a restart interrupted after three
+	// seconds, not three minutes.
+	QuickDeadLetters bool
 	// TLS makes AMQP demand TLS and a client certificate from this authority, as well as the password.
 	TLS *Authority
 }
@@ -116,6 +119,9 @@ func (r *RabbitMQ) launch(ctx context.Context, password, seed string) error {
 			"enabled_plugins":   "[rabbitmq_management].\n",
 			"rabbitmq-env.conf": "",
 			"rabbitmq.conf":     r.config(ports, password, seed),
+		}
+		if r.opts.QuickDeadLetters {
+			files["advanced.config"] = "[{rabbit, [{dead_letter_worker_publisher_confirm_timeout, 3000}]}].\n"
 		}
 		if r.opts.TLS != nil {
 			maps.Copy(files, r.opts.TLS.serverFiles)
