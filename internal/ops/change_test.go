@@ -95,3 +95,24 @@ func TestBatchIsRetriedAfterADeadlock(t *testing.T) {
 		CREATE TRIGGER deadlock BEFORE UPDATE ON outbox.events FOR EACH ROW EXECUTE FUNCTION deadlock_once()`)
 	assert.EqualValues(t, 3, apply(t, outbox, Retry(), Filter{}))
 }
+
+func TestARevivedEventIsNotAsOldAsTheOriginal(t *testing.T) {
+	t.Parallel()
+	db, outbox := sample(t)
+	lag := func() float64 {
+		s, err := ReadStatus(t.Context(), outbox, QuickCount)
+		require.NoError(t, err)
+		return s.OldestPendingSeconds
+	}
+	apply(t, outbox, Discard(), Filter{Statuses: []string{"scheduled"}})
+	assert.EqualValues(t, 2, apply(t, outbox, Replay("one-queue"), Filter{}))
+	assert.EqualValues(t, 2, apply(t, outbox, Retry(), Filter{Statuses: []string{"discarded"}}))
+	assert.InDelta(t, 3600, lag(), 300, "the refused event is still the oldest")
+	assert.True(t, testenv.Value[bool](t, db, `SELECT deliver_at > now() FROM outbox.events WHERE type = 'scheduled'`), "a delay stands")
+	replayed, err := outbox.Inspect(t.Context(), idOf(t, db, "sent-old"), 0)
+	require.NoError(t, err)
+	assert.Equal(t, "one-queue", replayed.ReplayExchange)
+
+	apply(t, outbox, Retry(), Filter{})
+	assert.InDelta(t, 7*3600, lag(), 300, "a stuck event has really waited")
+}

@@ -70,6 +70,7 @@ const (
 )
 
 // stallSeconds is how long an event may stand in line before one relay, while nothing is sent, until that is a stall.
+// A refused event does not count: each retry puts it in line for a moment, however old it is.
 const stallSeconds = 10
 
 // ReadStatus reads the state of the unsent events, at a cost that limit bounds.
@@ -113,7 +114,7 @@ func flowOf(census store.Census) Flow {
 		return Stopped
 	case census.SentPerSecond > 0:
 		return Flowing
-	case min(census.Unsent[store.ShelfLine].OldestSeconds, census.Lease.Seconds) > stallSeconds:
+	case min(census.Unsent[store.ShelfLine].OldestUntriedSeconds, census.Lease.Seconds) > stallSeconds:
 		return Stalled
 	}
 	return Idle

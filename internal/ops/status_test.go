@@ -38,6 +38,7 @@ func TestStatusCountsEachKindOfEvent(t *testing.T) {
 	assert.InDelta(t, 2*3600, s.OldestPendingSeconds, 300, "a delayed event's age counts from deliver_at")
 	assert.Equal(t, Stalled, s.Flow)
 	assert.Equal(t, "host:1", s.Relay.Name)
+	assert.Equal(t, Idle, after(`UPDATE outbox.events SET retry_at = now() WHERE type = 'in-line'`).Flow, "a retry is no stall")
 	assert.Equal(t, Idle, after(`DELETE FROM outbox.events WHERE type = 'in-line'`).Flow)
 	testenv.Eventually(t, "a rate", func() bool {
 		s := after(`UPDATE outbox.events SET sent_at = now() WHERE status = 'sent'`)

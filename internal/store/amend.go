@@ -17,7 +17,9 @@ type Amendment struct {
 	exchange string
 }
 
-const backInLine = `status = 'pending', sent_at = NULL, discarded_at = NULL`
+// A finished row falls due anew, so that its lag, latency and ttl_ms do not count the time since it was written.
+const backInLine = `status = 'pending', sent_at = NULL, discarded_at = NULL,
+	deliver_at = CASE WHEN status IN ('sent', 'discarded') THEN greatest(deliver_at, now()) ELSE deliver_at END`
 
 // Requeue puts a row back in line, at its old place.
 func Requeue() Amendment { return Amendment{set: backInLine} }

@@ -16,6 +16,8 @@ type Tally struct {
 	NotDue int64
 	// OldestSeconds is how long the oldest row has been due.
 	OldestSeconds float64
+	// OldestUntriedSeconds is the same for the rows that are not being retried.
+	OldestUntriedSeconds float64
 	// Reasons holds the commonest values of last_error, scaled like Rows.
 	Reasons []Reason
 }
@@ -76,8 +78,7 @@ func (s *Store) Census(ctx context.Context, limit int64) (Census, error) {
 // seconds, or as much of them as 20,000 rows do. The most overdue row need not be among the lowest seq.
 const censusTotals = `
 WITH RECURSIVE holding AS NOT MATERIALIZED (
-	SELECT key FROM "outbox".events
-	WHERE key <> '' AND (status = 'failed' OR (status = 'pending' AND waits_for IN ('retry', 'predecessor')))
+	SELECT key FROM "outbox".events WHERE ` + isHolding + `
 ), held AS (
 	(SELECT key FROM holding ORDER BY key LIMIT 1)
 	UNION ALL
@@ -102,13 +103,14 @@ FROM (SELECT) one LEFT JOIN "outbox".lease ON true`
 const tallyHead = `
 WITH groups AS (
 	SELECT last_error, count(*) AS n, count(*) FILTER (WHERE deliver_at > now()) AS not_due, max(seq) AS last_seq,
-		min(due) FILTER (WHERE isfinite(due) AND due <= now()) AS oldest
-	FROM (SELECT seq, last_error, deliver_at, greatest(created_at, deliver_at) AS due
+		min(due) FILTER (WHERE isfinite(due) AND due <= now()) AS oldest,
+		min(due) FILTER (WHERE isfinite(due) AND due <= now() AND retry_at IS NULL) AS oldest_untried
+	FROM (SELECT seq, last_error, deliver_at, retry_at, greatest(created_at, deliver_at) AS due
 		FROM "outbox".events WHERE %s ORDER BY seq LIMIT $1) head
 	GROUP BY last_error
 )
 SELECT coalesce(sum(n), 0)::bigint, coalesce(sum(not_due), 0)::bigint, coalesce(max(last_seq), 0),
-	coalesce(date_part('epoch', now() - min(oldest)), 0),
+	coalesce(date_part('epoch', now() - min(oldest)), 0), coalesce(date_part('epoch', now() - min(oldest_untried)), 0),
 	(SELECT json_agg(top) FROM (SELECT last_error AS text, n AS rows FROM groups
 		WHERE last_error IS NOT NULL ORDER BY n DESC, last_error LIMIT 5) top)
 FROM groups`
@@ -117,7 +119,7 @@ func (s *Store) tally(ctx context.Context, tx pgx.Tx, shelf Shelf, limit int64) 
 	var t Tally
 	var lastSeq int64
 	err := tx.QueryRow(ctx, s.sql(fmt.Sprintf(tallyHead, shelf.where())), limit).
-		Scan(&t.Rows, &t.NotDue, &lastSeq, &t.OldestSeconds, &t.Reasons)
+		Scan(&t.Rows, &t.NotDue, &lastSeq, &t.OldestSeconds, &t.OldestUntriedSeconds, &t.Reasons)
 	if err != nil || t.Rows < limit {
 		return t, err
 	}

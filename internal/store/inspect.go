@@ -56,6 +56,8 @@ type Detail struct {
 	Priority      *int            `json:"priority,omitempty"`
 	TTLMillis     *int64          `json:"ttl_ms,omitempty"`
 	Headers       json.RawMessage `json:"headers,omitempty"`
+	// ReplayExchange takes the place of Exchange until a replay to one queue has been sent.
+	ReplayExchange string `json:"replay_exchange,omitempty"`
 	// HeldBy is the event that this one waits behind.
 	HeldBy *uuid.UUID `json:"held_by,omitempty"`
 	// Payload is text rather than JSON, so that it keeps its exact bytes.
@@ -68,9 +70,8 @@ type Detail struct {
 const detailColumns = `, exchange, routing_key,
 	coalesce(content_type, CASE WHEN payload IS NULL THEN 'application/octet-stream' ELSE 'application/json' END),
 	coalesce(correlation_id, ''), coalesce(reply_to, ''), priority, ttl_ms,
-	CASE WHEN headers_size <= $2 THEN headers END,
-	(SELECT id FROM "outbox".events WHERE key = e.key AND seq < e.seq AND e.status = 'pending'
-		AND key <> '' AND (status = 'failed' OR (status = 'pending' AND waits_for IN ('retry', 'predecessor')))
+	CASE WHEN headers_size <= $2 THEN headers END, coalesce(replay_exchange, ''),
+	(SELECT id FROM "outbox".events WHERE key = e.key AND seq < e.seq AND e.status = 'pending' AND ` + isHolding + `
 		ORDER BY key, seq LIMIT 1),
 	substring(payload::text FOR $2), substring(payload_bytes FOR $2),
 	greatest(length(payload::text), length(payload_bytes), headers_size) > $2

@@ -50,7 +50,7 @@ async function openDetail(id) {
   const fields = {
     Id: e.id, Status: badge(kind(e)), Reason: e.last_error,
     "Held by": e.held_by && el("button", { className: "link", onclick: () => openDetail(e.held_by) }, e.held_by),
-    Key: e.key, Exchange: e.exchange, "Routing key": e.routing_key ?? e.type,
+    Key: e.key, Exchange: e.exchange, "Replay through": e.replay_exchange, "Routing key": e.routing_key ?? e.type,
     Written: time(e.created_at), "Deliver at": time(e.deliver_at), "Next try": time(e.retry_at), Sent: time(e.sent_at),
     Headers: e.headers,
     Payload: `${plural(e.payload_size, "byte")} of ${e.content_type}${e.payload_bytes ? ", in base64" : ""}${e.truncated ? "; cut short here" : ""}`,
