@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/spf13/cobra"
@@ -39,6 +41,23 @@ func withApp(run func(a *app, cmd *cobra.Command, args []string) error) func(*co
 		}
 		return run(a, cmd, args)
 	}
+}
+
+// withOutbox is withApp for a command that needs a migrated outbox.
+func withOutbox(run func(*app, *store.Store, *cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return withApp(func(a *app, cmd *cobra.Command, args []string) error {
+		outbox, err := a.openStore(cmd.Context())
+		if err != nil {
+			return err
+		}
+		defer outbox.Close()
+		ctx, cancel := context.WithTimeout(cmd.Context(), 30*time.Second)
+		defer cancel()
+		if err := outbox.CheckSchema(ctx); err != nil {
+			return fmt.Errorf("%w\n`relay doctor` checks the whole set-up", err)
+		}
+		return run(a, outbox, cmd, args)
+	})
 }
 
 // newLogger writes to stderr. It does without zap's production preset, which drops repeated lines.
@@ -96,8 +115,13 @@ func (a *app) source() string {
 
 // printJSON is the output of every --json flag.
 func printJSON[T any](w io.Writer, report T) error {
-	encoder := json.NewEncoder(w)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(report)
+	if err := encoder.Encode(report); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, printableJSON(text.String()))
+	return err
 }

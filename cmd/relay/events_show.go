@@ -65,14 +65,15 @@ func printEvent(out io.Writer, e store.Detail, defaultExchange string) error {
 			fmt.Fprintf(w, "%s\t%s\n", field[0], printable(field[1]))
 		}
 	}
-	fmt.Fprintln(w)
-	for line := range strings.Lines(orElse(e.Payload, hex.Dump(e.PayloadBytes))) {
-		fmt.Fprintln(w, printable(strings.TrimRight(line, "\r\n")))
+	if err := w.Flush(); err != nil {
+		return err
 	}
+	payload := printableLines(strings.TrimRight(orElse(e.Payload, hex.Dump(e.PayloadBytes)), "\r\n"))
 	if e.Truncated {
-		fmt.Fprintln(w, "\nThis is cut short; --json or --payload prints all of it.")
+		payload += "\n\nThis is cut short; --json prints all of it."
 	}
-	return w.Flush()
+	_, err := fmt.Fprintf(out, "\n%s\n", payload)
+	return err
 }
 
 func eventFields(e store.Detail, defaultExchange string) [][2]string {
@@ -86,6 +87,7 @@ func eventFields(e store.Detail, defaultExchange string) [][2]string {
 		{"key", e.Key},
 		{"seq", strconv.FormatInt(e.Seq, 10)},
 		{"exchange", cmp.Or(orElse(e.Exchange, defaultExchange), "(the broker's default)")},
+		{"replay through", e.ReplayExchange},
 		{"routing key", orElse(e.RoutingKey, e.Type)},
 		{"written", optionalTime(e.CreatedAt)},
 		{"deliver at", optionalTime(e.DeliverAt)},

@@ -122,6 +122,11 @@ func TestEventTextCannotControlTheTerminal(t *testing.T) {
 		assert.False(t, strings.ContainsAny(out, "\x1b\r\u009b\u202e"), args)
 	}
 	assert.Equal(t, payload, testenv.MustCLI(t, env, "events", "show", id, "--payload"))
+
+	assert.False(t, strings.ContainsAny(testenv.MustCLI(t, env, "events", "show", id, "--json"), "\x1b\r\u009b\u202e"))
+	db.Exec(t, `UPDATE outbox.events SET key = $1`, odd+"\U000e0001")
+	assert.Equal(t, odd+"\U000e0001", jsonOf[store.Detail](t, env, "events", "show", id).Key, "escaping changes no value")
+	assert.Contains(t, testenv.CLI(t, env, "events", "list", "--"+odd).Stderr, `\x1b[2J\r\u009b\u202eé`)
 }
 
 func TestLongChangeShowsProgress(t *testing.T) {

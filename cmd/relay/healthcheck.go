@@ -26,7 +26,7 @@ It serves as the health check of an image that has no shell or curl.`,
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), answer)
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), printableLines(answer))
 			return err
 		}),
 	}

@@ -98,7 +98,7 @@ func (m *monitor) serve(ctx context.Context) {
 	var err error
 	if m.listener == nil {
 		m.listener, err = backoff.Retry(ctx, func() (net.Listener, error) { return m.listen(ctx) },
-			backoff.WithBackOff(backoff.NewConstantBackOff(5*time.Second)), backoff.WithMaxElapsedTime(0))
+			backoff.WithBackOff(backoff.NewConstantBackOff(time.Second)), backoff.WithMaxElapsedTime(0))
 	}
 	if err == nil {
 		handler := web.Handler(m.board, m.metrics, string(m.app.config.AdminToken), m.app.log)

@@ -1,15 +1,26 @@
 package main
 
 import (
+	"context"
+	"flag"
+	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
+	"github.com/outbox-relay/relay/internal/config"
 	"github.com/outbox-relay/relay/internal/testenv"
+	"github.com/outbox-relay/relay/internal/web"
 )
+
+var retentionRows = flag.Int("retention-rows", 50_000, "how many old rows TestRetentionUnderLoadWithThreeRelays starts with")
 
 // waitForPage waits until path has every one of texts, and returns its status and body.
 func waitForPage(t *testing.T, relay *testenv.Relay, path string, texts ...string) (status int, body string) {
@@ -58,6 +69,38 @@ func TestOutageMakesARelayUnreadyButNeverUnhealthy(t *testing.T) {
 	assert.Contains(t, gone.Stderr, "no relay answers")
 }
 
+// A port of the test's own stands in for the default one, where a developer's relay may be running.
+func TestTakenDefaultAddressIsServedOnceFree(t *testing.T) {
+	t.Setenv("RELAY_HTTP_ADDR", "")
+	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer taken.Close()
+	core, logs := observer.New(zap.WarnLevel)
+	a := &app{log: zap.New(core), config: config.Config{HTTPAddr: taken.Addr().String(), Exchange: "events", AMQPURL: config.Secret(testenv.NewVhost(t).URL)}}
+	broker, err := a.broker()
+	require.NoError(t, err)
+	side, err := a.brokerSide(broker, false)
+	require.NoError(t, err)
+	m, err := a.newMonitor(t.Context(), broker, side)
+	require.NoError(t, err)
+	assert.Equal(t, 1, logs.FilterMessageSnippet("set RELAY_HTTP_ADDR").Len())
+
+	ctx, cancel := context.WithCancel(t.Context())
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	defer cancel()
+	serving.Go(func() { m.serve(ctx) })
+	brief, stop := context.WithTimeout(ctx, 100*time.Millisecond)
+	defer stop()
+	_, err = web.Probe(brief, a.config.HTTPAddr, "/")
+	require.Error(t, err, "nothing is served while the address is taken")
+	require.NoError(t, taken.Close())
+	testenv.Eventually(t, "the dashboard", func() bool {
+		_, err := web.Probe(ctx, a.config.HTTPAddr, "/")
+		return err == nil
+	})
+}
+
 func TestRelayWithoutAnOutboxIsObservable(t *testing.T) {
 	t.Parallel()
 	vhost := testenv.NewVhost(t)
@@ -78,21 +121,24 @@ func TestRetentionUnderLoadWithThreeRelays(t *testing.T) {
 	consumer := vhost.Subscribe(t, "events", "live")
 	db.Exec(t, `INSERT INTO outbox.events (type, key, payload, status, created_at, sent_at, deliver_at)
 		SELECT 'old', 'old' || n, '{}', status, at, CASE status WHEN 'sent' THEN at END, CASE status WHEN 'pending' THEN now() + '1 day' END
-		FROM generate_series(1, 50000) n, LATERAL (SELECT now() - interval '30 days' + n * interval '1 ms' AS at,
-			coalesce(('{failed,unrouted,pending,discarded}'::text[])[n % 5000], 'sent') AS status) e`)
+		FROM generate_series(1, $1::int) n, LATERAL (SELECT now() - interval '30 days' + n * interval '1 ms' AS at,
+			coalesce(('{failed,unrouted,pending,discarded}'::text[])[n % 5000], 'sent') AS status) e`, *retentionRows)
+	const isUnsent = `status IN ('failed', 'unrouted', 'pending')`
+	unsent := testenv.Value[int](t, db, `SELECT count(*) FROM outbox.events WHERE `+isUnsent)
+	require.Positive(t, unsent)
 	env := testenv.RelayEnv(db, vhost)
 	env["RELAY_RETENTION"] = "1s"
 	relays := []*testenv.Relay{testenv.NewRelay(t, env), testenv.NewRelay(t, env), testenv.NewRelay(t, env)}
 
 	written := 0
-	testenv.Eventually(t, "the old rows to go while events flow", func() bool {
+	testenv.Within(t, testenv.Patience+time.Duration(*retentionRows)*100*time.Microsecond, "the old rows to go while events flow", func() bool {
 		db.Exec(t, `INSERT INTO outbox.events (type, key, payload) SELECT 'live', 'k' || n, '{}' FROM generate_series(1, 50) n`)
 		written += 50
 		consumer.Wait(t, written)
-		return testenv.Value[int](t, db, `SELECT count(*) FROM outbox.events WHERE type = 'old'`) <= 30
+		return testenv.Value[int](t, db, `SELECT count(*) FROM outbox.events WHERE type = 'old'`) <= unsent
 	})
 	waitForRows(t, db, 0, `status IN ('sent', 'discarded') OR type = 'live'`)
-	waitForRows(t, db, 30, `status IN ('failed', 'unrouted', 'pending')`)
+	waitForRows(t, db, unsent, isUnsent)
 	for _, relay := range relays {
 		assert.NotRegexp(t, "deadlock|retention failed", relay.Logs())
 	}

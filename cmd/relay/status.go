@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"math"
@@ -43,23 +42,6 @@ Counts above 10,000 are estimates, marked with ~ or listed in "estimated".`,
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&exact, "exact", false, "count every row, however long that takes")
 	return cmd
-}
-
-// withOutbox is withApp for a command that needs a migrated outbox.
-func withOutbox(run func(*app, *store.Store, *cobra.Command, []string) error) func(*cobra.Command, []string) error {
-	return withApp(func(a *app, cmd *cobra.Command, args []string) error {
-		outbox, err := a.openStore(cmd.Context())
-		if err != nil {
-			return err
-		}
-		defer outbox.Close()
-		ctx, cancel := context.WithTimeout(cmd.Context(), 30*time.Second)
-		defer cancel()
-		if err := outbox.CheckSchema(ctx); err != nil {
-			return fmt.Errorf("%w\n`relay doctor` checks the whole set-up", err)
-		}
-		return run(a, outbox, cmd, args)
-	})
 }
 
 func printStatus(out io.Writer, r ops.Report) error {
