@@ -9,10 +9,17 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// maxDepth bounds the work for each header, and what consumers' recursive decoders must take.
-const maxDepth = 100
+// The Go client drops its connection, the relay's included, when it reads headers far past these.
+const (
+	maxDepth = 32
+	// maxItems leaves room below the client's 8,192 for the headers that the relay and the broker add.
+	maxItems = 8000
+)
 
-var errTooDeep = fmt.Errorf("the headers nest more than %d levels deep", maxDepth)
+var (
+	errTooDeep = fmt.Errorf("the headers nest more than %d levels deep", maxDepth)
+	errTooMany = fmt.Errorf("an object or array in the headers has more than %d items", maxItems)
+)
 
 // table converts a JSON object, or nothing, as PostgreSQL prints it.
 func table(object []byte) (amqp.Table, error) {
@@ -28,6 +35,9 @@ func tableOf(object gjson.Result, depth int) (t amqp.Table, err error) {
 		t[name.Str], err = field(value, depth)
 		return err == nil
 	})
+	if len(t) > maxItems {
+		return nil, errTooMany
+	}
 	return t, err
 }
 
@@ -43,6 +53,9 @@ func field(value gjson.Result, depth int) (_ any, err error) {
 		return tableOf(value, depth+1)
 	}
 	items := value.Array()
+	if len(items) > maxItems {
+		return nil, errTooMany
+	}
 	array := make([]any, len(items))
 	for i, item := range items {
 		if array[i], err = field(item, depth+1); err != nil {
