@@ -3,6 +3,7 @@ package rig
 import (
 	"errors"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -22,8 +23,10 @@ func (r *Rig) CPU() (CPU, error) {
 	var cpu CPU
 	for _, proc := range all {
 		stat, err := proc.Stat()
-		if err != nil {
-			continue // It has ended, and now counts towards its parent.
+		if errors.Is(err, os.ErrNotExist) || errors.Is(err, syscall.ESRCH) {
+			return r.CPU() // It has ended, and now counts towards its parent, which may have been read already.
+		} else if err != nil {
+			continue // It is another user's.
 		}
 		own, reaped := time.Duration(stat.UTime+stat.STime)*tick, time.Duration(stat.CUTime+stat.CSTime)*tick
 		switch {
