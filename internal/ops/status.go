@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/outbox-relay/relay/internal/event"
 	"github.com/outbox-relay/relay/internal/store"
 )
@@ -159,18 +161,29 @@ type Report struct {
 	Discarded int64 `json:"discarded"`
 }
 
-// ReadReport is ReadStatus for a Report.
+// ReadReport is ReadStatus for a Report. Its parts run side by side, since an estimate of finished events mostly
+// waits for the disk.
 func ReadReport(ctx context.Context, outbox *store.Store, limit int64) (r Report, err error) {
-	if r.Status, err = ReadStatus(ctx, outbox, limit); err != nil {
+	var sent, discarded store.Tally
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		if r.Status, err = ReadStatus(ctx, outbox, limit); err != nil {
+			return err
+		}
+		discarded, err = outbox.CountDone(ctx, store.ShelfDiscarded, limit)
+		return err
+	})
+	group.Go(func() (err error) {
+		sent, err = outbox.CountDone(ctx, store.ShelfSent, limit)
+		return err
+	})
+	if err := group.Wait(); err != nil {
 		return r, err
 	}
-	for shelf, count := range map[store.Shelf]*int64{store.ShelfSent: &r.Sent, store.ShelfDiscarded: &r.Discarded} {
-		tally, err := outbox.CountDone(ctx, shelf, limit)
-		if err != nil {
-			return r, err
-		}
-		if *count = tally.Rows; tally.Estimated {
-			r.Estimated = append(r.Estimated, string(shelf.Status))
+	r.Sent, r.Discarded = sent.Rows, discarded.Rows
+	for status, tally := range map[event.Status]store.Tally{event.Sent: sent, event.Discarded: discarded} {
+		if tally.Estimated {
+			r.Estimated = append(r.Estimated, string(status))
 		}
 	}
 	slices.Sort(r.Estimated)
