@@ -26,7 +26,7 @@ type Limits struct {
 
 // DefaultLimits keeps a broker busy across a few milliseconds of network, in well under 128 MiB.
 func DefaultLimits() Limits {
-	return Limits{Events: 8192, Bytes: 16 << 20, InFlight: 4096, Batch: 1024, Inline: 8 << 10, Deferred: 1 << 20}
+	return Limits{Events: 8192, Bytes: 32 << 20, InFlight: 4096, Batch: 1024, Inline: 8 << 10, Deferred: 1 << 20}
 }
 
 // Scheduler decides what to read, what to publish and what to mark. It is not safe for concurrent use,
@@ -124,7 +124,7 @@ func (s *Scheduler) TakesMore() bool {
 	return s.HasRoom() && len(s.keys)+keyless < s.limits.Events && s.deferred < s.limits.Deferred
 }
 
-func (s *Scheduler) readBytes() int { return s.limits.Bytes / 6 }
+func (s *Scheduler) readBytes() int { return s.limits.Bytes / 12 }
 
 // drop forgets an undecided event. The caller takes it off its queue.
 func (s *Scheduler) drop(e *Event) {
