@@ -260,3 +260,26 @@ func BenchmarkCommit(b *testing.B) {
 		})
 	}
 }
+
+func TestPackageFunctionsWriteToTheDefaultSchema(t *testing.T) {
+	t.Parallel()
+	ctx, db := t.Context(), testenv.NewDatabase(t)
+	conn := testenv.Connect(t, db.URL)
+	require.NoError(t, pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
+		_, err := outbox.Enqueue(ctx, tx, event("pgx"))
+		return err
+	}))
+
+	pool, err := sql.Open("pgx", db.URL)
+	require.NoError(t, err)
+	defer pool.Close()
+	tx, err := pool.BeginTx(ctx, nil)
+	require.NoError(t, err)
+	_, err = outbox.EnqueueSQL(ctx, tx, event("sql"))
+	require.NoError(t, err)
+	require.NoError(t, tx.Commit())
+
+	var keys []string
+	require.NoError(t, conn.QueryRow(ctx, `SELECT array_agg(key ORDER BY seq) FROM outbox.events`).Scan(&keys))
+	assert.Equal(t, []string{"pgx", "sql"}, keys)
+}
