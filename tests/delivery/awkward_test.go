@@ -106,7 +106,7 @@ func TestNoRowValueStopsTheRelayOrAnotherKey(t *testing.T) {
 
 	// The first retry opens a connection for suspects, and a row that kills it is tried ever more rarely.
 	testenv.Eventually(t, "a retry", func() bool { return r.count("attempts BETWEEN 2 AND 100") > 0 })
-	assert.Less(t, rates(func() int64 { return int64(broker.Accepted()) })[0], 0.3, "new connections a second")
+	assert.Less(t, rate(func() int64 { return int64(broker.Accepted()) }), 0.3, "new connections a second")
 	assert.NotContains(t, relay.Logs(), "unavailable")
 	r.awaitStatus(r.write(1, events{key: "1"})[0], "sent")
 	assert.Greater(t, r.vhost.Depth(t, queue), len(good))

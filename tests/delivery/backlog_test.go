@@ -27,10 +27,10 @@ func TestRefusedEventWithAPileBehindIt(t *testing.T) {
 	requireKeyOrder(t, got.WaitFor(t, others...))
 	assert.Equal(t, len(others), got.Len())
 	r.awaitSleep()
-	perSecond := rates(refusals.Load, r.transactions)
+	assert.Less(t, rate(refusals.Load), 5.0, "retries a second")
 	assert.Positive(t, refusals.Load())
-	assert.Less(t, perSecond[0], 5.0, "retries a second")
-	assert.Less(t, perSecond[1], 200.0, "transactions a second")
+	// The server counts the drain's transactions some seconds late.
+	testenv.Eventually(t, "fewer than 200 transactions a second", func() bool { return rate(r.transactions) < 200 })
 	r.roundTrip(got)
 }
 
@@ -66,7 +66,7 @@ func TestPileOfUnroutedEventsIsProbedGently(t *testing.T) {
 	})
 
 	require.Positive(t, publishes.Load())
-	assert.Less(t, rates(publishes.Load)[0], 100.0, "retries a second")
+	assert.Less(t, rate(publishes.Load), 100.0, "retries a second")
 	requireKeyOrder(t, got.WaitFor(t, r.write(5000, events{keys: 500})...))
 	assert.Equal(t, pile, r.count("status = 'unrouted'"))
 }

@@ -94,7 +94,7 @@ func TestFullQueueBoundsCopiesInAHealthyOne(t *testing.T) {
 	r.start()
 
 	testenv.Eventually(t, "each key to be refused", func() bool { return r.count("last_error IS NOT NULL") >= backlog/2-room })
-	copies := rates(func() int64 { return int64(healthy.Len()) })[0]
+	copies := rate(func() int64 { return int64(healthy.Len()) })
 	assert.Less(t, copies, 100.0, "copies a second")
 	assert.Equal(t, backlog-r.vhost.Depth(t, "full"), r.count("status = 'pending'"), "a nack leaves an event pending")
 

@@ -18,18 +18,11 @@ const (
 	watchFor = 4 * time.Second
 )
 
-// rates returns how much each counter grows in a second.
-func rates(counters ...func() int64) []float64 {
-	start := time.Now()
-	perSecond := make([]float64, len(counters))
-	for i, counter := range counters {
-		perSecond[i] = -float64(counter())
-	}
+// rate returns how much a counter grows in a second.
+func rate(counter func() int64) float64 {
+	start, before := time.Now(), counter()
 	time.Sleep(watchFor)
-	for i, counter := range counters {
-		perSecond[i] = (perSecond[i] + float64(counter())) / time.Since(start).Seconds()
-	}
-	return perSecond
+	return float64(counter()-before) / time.Since(start).Seconds()
 }
 
 // awaitQuiet returns a counter's value once it is positive and has not moved for watchFor.
