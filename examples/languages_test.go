@@ -54,5 +54,5 @@ func produceAndConsume(t *testing.T, language, interpreter, producer, consumer s
 	consuming.WaitLog(t, "applied "+pay())
 	vhost.Collect(t, "billing.dlq").WaitFor(t, bad)
 	assert.Equal(t, []int{2998, 2998, 2}, testenv.Value[[]int](t, db,
-		`SELECT ARRAY[paid, cents, (SELECT count(*) FROM inbox.claims)] FROM orders, revenue`))
+		`SELECT ARRAY[paid, cents, (SELECT count(*) FROM inbox.claims)] FROM example_orders, example_revenue`))
 }

@@ -9,7 +9,7 @@ const queue = "billing";
 const db = new pg.Client({ connectionString: process.env.RELAY_DATABASE_URL });
 await db.connect();
 await db.query("SELECT inbox.clean_up()"); // Without an inbox this stops here, instead of rejecting every message.
-await db.query("CREATE TABLE IF NOT EXISTS revenue (order_id text PRIMARY KEY, cents bigint NOT NULL)");
+await db.query("CREATE TABLE IF NOT EXISTS example_revenue (order_id text PRIMARY KEY, cents bigint NOT NULL)");
 
 const broker = await amqp.connect(process.env.RELAY_AMQP_URL);
 broker.on("close", () => process.exit(1));
@@ -18,7 +18,8 @@ const channel = await broker.createChannel();
 async function apply(body) {
   const payment = JSON.parse(body);
   await db.query(
-    "INSERT INTO revenue VALUES ($1, $2) ON CONFLICT (order_id) DO UPDATE SET cents = revenue.cents + excluded.cents",
+    `INSERT INTO example_revenue VALUES ($1, $2)
+     ON CONFLICT (order_id) DO UPDATE SET cents = example_revenue.cents + excluded.cents`,
     [payment.order, payment.cents],
   );
 }

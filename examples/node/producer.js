@@ -7,11 +7,12 @@ const order = process.argv[2] ?? "order-1042";
 const db = new pg.Client({ connectionString: process.env.RELAY_DATABASE_URL });
 await db.connect();
 try {
-  await db.query("CREATE TABLE IF NOT EXISTS orders (id text PRIMARY KEY, paid bigint NOT NULL)");
+  await db.query("CREATE TABLE IF NOT EXISTS example_orders (id text PRIMARY KEY, paid bigint NOT NULL)");
   await db.query("BEGIN");
   // Change the business row first: its lock puts this order's events in commit order.
   await db.query(
-    "INSERT INTO orders VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET paid = orders.paid + excluded.paid",
+    `INSERT INTO example_orders VALUES ($1, $2)
+     ON CONFLICT (id) DO UPDATE SET paid = example_orders.paid + excluded.paid`,
     [order, 1499],
   );
   // Stringify the payload yourself: pg would turn an array into a PostgreSQL array.

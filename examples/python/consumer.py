@@ -14,13 +14,14 @@ QUEUE = "billing"
 
 db = psycopg.connect(os.environ["RELAY_DATABASE_URL"], autocommit=True)
 db.execute("SELECT inbox.clean_up()")  # Without an inbox this stops here, instead of rejecting every message.
-db.execute("CREATE TABLE IF NOT EXISTS revenue (order_id text PRIMARY KEY, cents bigint NOT NULL)")
+db.execute("CREATE TABLE IF NOT EXISTS example_revenue (order_id text PRIMARY KEY, cents bigint NOT NULL)")
 
 
 def apply(body):
     payment = json.loads(body)
     db.execute(
-        "INSERT INTO revenue VALUES (%s, %s) ON CONFLICT (order_id) DO UPDATE SET cents = revenue.cents + excluded.cents",
+        "INSERT INTO example_revenue VALUES (%s, %s)"
+        " ON CONFLICT (order_id) DO UPDATE SET cents = example_revenue.cents + excluded.cents",
         [payment["order"], payment["cents"]],
     )
 

@@ -10,10 +10,11 @@ order = sys.argv[1] if len(sys.argv) > 1 else "order-1042"
 
 # Leaving the block commits, and an exception rolls back both the change and its event.
 with psycopg.connect(os.environ["RELAY_DATABASE_URL"]) as db:
-    db.execute("CREATE TABLE IF NOT EXISTS orders (id text PRIMARY KEY, paid bigint NOT NULL)")
+    db.execute("CREATE TABLE IF NOT EXISTS example_orders (id text PRIMARY KEY, paid bigint NOT NULL)")
     # Change the business row first: its lock puts this order's events in commit order.
     db.execute(
-        "INSERT INTO orders VALUES (%s, %s) ON CONFLICT (id) DO UPDATE SET paid = orders.paid + excluded.paid",
+        "INSERT INTO example_orders VALUES (%s, %s)"
+        " ON CONFLICT (id) DO UPDATE SET paid = example_orders.paid + excluded.paid",
         [order, 1499],
     )
     (event_id,) = db.execute(
