@@ -17,7 +17,7 @@ import (
 	"github.com/outbox-relay/relay/publisher"
 )
 
-var seeds = flag.Int("seeds", 150, "how many seeded worlds the property test runs")
+var seeds = flag.Int("seeds", 300, "how many seeded worlds the property test runs")
 
 // Any interleaving of commits, confirms, returns, refusals, lost connections, operators' edits and
 // restarts loses nothing, keeps each key's order, and lets a bad event hold up only its own key.
