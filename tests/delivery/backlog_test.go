@@ -29,8 +29,8 @@ func TestRefusedEventWithAPileBehindIt(t *testing.T) {
 	r.awaitSleep()
 	assert.Less(t, rate(refusals.Load), 5.0, "retries a second")
 	assert.Positive(t, refusals.Load())
-	// The server counts the drain's transactions some seconds late.
-	testenv.Eventually(t, "fewer than 200 transactions a second", func() bool { return rate(r.transactions) < 200 })
+	testenv.Eventually(t, "the pile to be set aside", func() bool { return r.count("waits_for = 'predecessor'") == pile })
+	assert.Less(t, rate(r.transactions), 200.0, "transactions a second")
 	r.roundTrip(got)
 }
 
