@@ -279,7 +279,5 @@ func TestPackageFunctionsWriteToTheDefaultSchema(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, tx.Commit())
 
-	var keys []string
-	require.NoError(t, conn.QueryRow(ctx, `SELECT array_agg(key ORDER BY seq) FROM outbox.events`).Scan(&keys))
-	assert.Equal(t, []string{"pgx", "sql"}, keys)
+	assert.Equal(t, []string{"pgx", "sql"}, testenv.Value[[]string](t, db, `SELECT array_agg(key ORDER BY seq) FROM outbox.events`))
 }
