@@ -161,8 +161,8 @@ type Report struct {
 	Discarded int64 `json:"discarded"`
 }
 
-// ReadReport is ReadStatus for a Report. Its parts run side by side, since an estimate of finished events mostly
-// waits for the disk.
+// ReadReport is ReadStatus for a Report. Sent events are counted beside the rest, since their estimate reads
+// pages from all over the table.
 func ReadReport(ctx context.Context, outbox *store.Store, limit int64) (r Report, err error) {
 	var sent, discarded store.Tally
 	group, ctx := errgroup.WithContext(ctx)
