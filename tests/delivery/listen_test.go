@@ -28,6 +28,7 @@ func (r *rig) notificationsDuring(write func()) (count int) {
 	r.t.Helper()
 	channel := testenv.Value[string](r.t, r.db, `SELECT 'outbox_' || 'outbox.events'::regclass::oid`)
 	conn := testenv.Connect(r.t, r.db.URL)
+	defer func() { assert.NoError(r.t, conn.Close(r.t.Context())) }()
 	_, err := conn.Exec(r.t.Context(), "LISTEN "+channel)
 	require.NoError(r.t, err)
 	write()
@@ -70,12 +71,14 @@ func TestWritersDoNotNotifyUnlessARelaySleeps(t *testing.T) {
 	r.requireAllDelivered(got)
 
 	r.awaitSleep()
-	const burst = 1000
-	assert.Less(t, r.notificationsDuring(func() {
-		for range burst {
-			r.write(1, events{})
-		}
-	}), burst/2, "with a busy relay")
+	// Many events a commit keep the relay busy even where commits are slow.
+	testenv.Eventually(t, "a busy relay to get 50 commits without a notification", func() bool {
+		return r.notificationsDuring(func() {
+			for range 50 {
+				r.write(20, events{})
+			}
+		}) == 0
+	})
 	r.requireAllDelivered(got)
 }
 
