@@ -91,11 +91,13 @@ func TestFullQueueBoundsCopiesInAHealthyOne(t *testing.T) {
 	r.vhost.DeclareQueue(t, "full", amqp.Table{amqp.QueueMaxLenArg: room, amqp.QueueOverflowArg: amqp.QueueOverflowRejectPublish})
 	r.vhost.Bind(t, "full", "events", "order.#")
 	r.write(backlog, events{keys: backlog / 2})
+	// Each publish leaves a copy. They are counted on the wire, since a consumer may still be catching up.
+	copies := r.countPublishes("order.created")
 	r.start()
 
 	testenv.Eventually(t, "each key to be refused", func() bool { return r.count("last_error IS NOT NULL") >= backlog/2-room })
-	copies := rate(func() int64 { return int64(healthy.Len()) })
-	assert.Less(t, copies, 100.0, "copies a second")
+	require.Positive(t, copies.Load())
+	assert.Less(t, rate(copies.Load), 100.0, "copies a second")
 	assert.Equal(t, backlog-r.vhost.Depth(t, "full"), r.count("status = 'pending'"), "a nack leaves an event pending")
 
 	r.requireAllDelivered(r.vhost.Collect(t, "full"))
