@@ -21,7 +21,7 @@ func statusCommand() *cobra.Command {
 		Short: "Show whether events are flowing, and what is stuck and why",
 		Long: `Show whether events are flowing, and what is stuck and why. It reads the database, so it needs no running relay.
 
-Counts above 10,000 are estimates, marked with ~ or listed in "estimated".`,
+A backlog above 2,000 and other counts above 10,000 are estimates, marked with ~ or listed in "estimated".`,
 		Example: "  relay status\n  relay status --json | jq .failed",
 		Args:    cobra.NoArgs,
 		RunE: withOutbox(func(_ *app, outbox *store.Store, cmd *cobra.Command, _ []string) error {

@@ -161,20 +161,20 @@ type Report struct {
 	Discarded int64 `json:"discarded"`
 }
 
-// ReadReport is ReadStatus for a Report. Sent events are counted beside the rest, since their estimate reads
+// ReadReport is ReadStatus for a Report. Finished events are counted beside the rest, since their estimate reads
 // pages from all over the table.
 func ReadReport(ctx context.Context, outbox *store.Store, limit int64) (r Report, err error) {
 	var sent, discarded store.Tally
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
-		if r.Status, err = ReadStatus(ctx, outbox, limit); err != nil {
-			return err
-		}
-		discarded, err = outbox.CountDone(ctx, store.ShelfDiscarded, limit)
+		r.Status, err = ReadStatus(ctx, outbox, limit)
 		return err
 	})
 	group.Go(func() (err error) {
-		sent, err = outbox.CountDone(ctx, store.ShelfSent, limit)
+		if sent, err = outbox.CountDone(ctx, store.ShelfSent, limit); err != nil {
+			return err
+		}
+		discarded, err = outbox.CountDone(ctx, store.ShelfDiscarded, limit)
 		return err
 	})
 	if err := group.Wait(); err != nil {

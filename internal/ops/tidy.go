@@ -8,7 +8,7 @@ import (
 )
 
 // tidyEvery is how many deliveries' dead index entries a census may have to wade through.
-const tidyEvery = 10_000
+const tidyEvery = 2_000
 
 // Tidier keeps the head of the line quick to read. Each delivery leaves a dead index entry there, which costs
 // the first scan to meet it a visit to the table, and later scans almost nothing. The Tidier is that first scan, so

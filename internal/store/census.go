@@ -115,7 +115,18 @@ SELECT coalesce(sum(n), 0)::bigint, coalesce(sum(not_due), 0)::bigint, coalesce(
 		WHERE last_error IS NOT NULL ORDER BY n DESC, last_error LIMIT 5) top)
 FROM groups`
 
+// Stuck rows come in clumps, which only a long sample sees past. Rows in line lie evenly, and are dear to
+// read while a relay works through them, so fewer will do.
+const (
+	stripSample = 250
+	lineThrift  = 5
+)
+
 func (s *Store) tally(ctx context.Context, tx pgx.Tx, shelf Shelf, limit int64) (Tally, error) {
+	sample := stripSample
+	if shelf == ShelfLine {
+		limit, sample = max(limit/lineThrift, 1), sample/lineThrift
+	}
 	var t Tally
 	var lastSeq int64
 	err := tx.QueryRow(ctx, s.sql(fmt.Sprintf(tallyHead, shelf.where())), limit).
@@ -124,7 +135,7 @@ func (s *Store) tally(ctx context.Context, tx pgx.Tx, shelf Shelf, limit int64) 
 		return t, err
 	}
 	var rest int64
-	err = tx.QueryRow(ctx, s.sql(fmt.Sprintf(estimateRest, shelf.where())), lastSeq).Scan(&rest)
+	err = tx.QueryRow(ctx, s.sql(fmt.Sprintf(estimateRest, shelf.where())), lastSeq, sample).Scan(&rest)
 	t.grow(rest)
 	return t, err
 }
@@ -140,7 +151,7 @@ func (t *Tally) grow(rows int64) {
 	t.Estimated = rows > 0
 }
 
-// estimateRest cuts the range of seq above $1 into 32 strips. It counts a strip of up to 250 rows, and takes a
+// estimateRest cuts the range of seq above $1 into 32 strips. It counts a strip of up to $2 rows, and takes a
 // fuller one to be as dense throughout as at its start. It needs no statistics.
 const estimateRest = `
 WITH shelf AS NOT MATERIALIZED (
@@ -151,12 +162,12 @@ WITH shelf AS NOT MATERIALIZED (
 	SELECT least($1::bigint + i * width, top)::bigint AS low, least($1::bigint + (i + 1) * width, top)::bigint AS high
 	FROM span, generate_series(0, 31) i WHERE width > 0
 )
-SELECT coalesce(sum(CASE WHEN n < 250 THEN n ELSE n * (
+SELECT coalesce(sum(CASE WHEN n < $2 THEN n ELSE n * (
 	(SELECT seq FROM shelf WHERE seq > low AND seq <= high ORDER BY seq DESC LIMIT 1) - first + 1
 ) / (last - first + 1) END), 0)::bigint
 FROM strips, LATERAL (
 	SELECT count(*) AS n, min(seq)::numeric AS first, max(seq) AS last
-	FROM (SELECT seq FROM shelf WHERE seq > low AND seq <= high ORDER BY seq LIMIT 250) head
+	FROM (SELECT seq FROM shelf WHERE seq > low AND seq <= high ORDER BY seq LIMIT $2) head
 ) sample`
 
 // Beyond the limit, about 300 pages picked across the table stand for all of it.
