@@ -82,7 +82,7 @@ func TestLargeOutboxIsEstimatedFromFewRows(t *testing.T) {
 	r, err := ReadReport(t.Context(), outbox, 1000)
 	require.NoError(t, err)
 	assert.InEpsilon(t, 50_000, r.Pending, 0.05)
-	assert.InEpsilon(t, 50_000, r.Sent, 0.3)
+	assert.InEpsilon(t, 50_000, r.Sent, 0.05)
 	assert.Equal(t, []string{"backlog", "pending", "sent"}, r.Estimated)
 	for _, f := range []Filter{{}, {Key: "k7"}, {Statuses: []string{"sent"}}, {Statuses: []string{"pending"}}} {
 		events, more, err := List(t.Context(), outbox, f, 20, false)

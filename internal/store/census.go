@@ -50,27 +50,30 @@ type Census struct {
 // Census counts up to limit rows of each shelf of unsent rows, and estimates larger ones.
 func (s *Store) Census(ctx context.Context, limit int64) (Census, error) {
 	c := Census{Unsent: map[Shelf]Tally{}}
-	err := s.onIndexes(ctx, func(tx pgx.Tx) (err error) {
-		for _, shelf := range Shelves() {
-			if shelf.Done() {
-				continue
-			}
-			if c.Unsent[shelf], err = s.tally(ctx, tx, shelf, limit); err != nil {
-				return err
-			}
+	// On a busy machine each round trip waits for a core, so the statements go in two batches.
+	var counts, estimates pgx.Batch
+	for _, shelf := range Shelves() {
+		if !shelf.Done() {
+			s.queueTally(&counts, &estimates, shelf, limit, c.Unsent)
 		}
-		var overdue float64
-		err = tx.QueryRow(ctx, s.sql(censusTotals), limit/2).Scan(&c.HeldKeys, &c.SentPerSecond, &overdue,
-			&c.Lease.Holder, &c.Lease.Active, &c.Lease.Seconds)
-		c.HeldKeysCapped = c.HeldKeys >= limit/2
-		scheduled := c.Unsent[ShelfScheduled]
-		scheduled.OldestSeconds = max(scheduled.OldestSeconds, overdue)
-		c.Unsent[ShelfScheduled] = scheduled
-		return err
+	}
+	var overdue float64
+	counts.Queue(s.sql(censusTotals), limit/2).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&c.HeldKeys, &c.SentPerSecond, &overdue, &c.Lease.Holder, &c.Lease.Active, &c.Lease.Seconds)
+	})
+	err := s.onIndexes(ctx, func(tx pgx.Tx) error {
+		if err := tx.SendBatch(ctx, &counts).Close(); err != nil {
+			return err
+		}
+		return tx.SendBatch(ctx, &estimates).Close()
 	})
 	if err != nil {
 		return c, fmt.Errorf("count events: %w", err)
 	}
+	c.HeldKeysCapped = c.HeldKeys >= limit/2
+	scheduled := c.Unsent[ShelfScheduled]
+	scheduled.OldestSeconds = max(scheduled.OldestSeconds, overdue)
+	c.Unsent[ShelfScheduled] = scheduled
 	return c, nil
 }
 
@@ -122,22 +125,28 @@ const (
 	lineThrift  = 5
 )
 
-func (s *Store) tally(ctx context.Context, tx pgx.Tx, shelf Shelf, limit int64) (Tally, error) {
+// queueTally adds the shelf's count to counts. If that reaches the limit, it adds the rest to estimates.
+func (s *Store) queueTally(counts, estimates *pgx.Batch, shelf Shelf, limit int64, into map[Shelf]Tally) {
 	sample := stripSample
 	if shelf == ShelfLine {
 		limit, sample = max(limit/lineThrift, 1), sample/lineThrift
 	}
 	var t Tally
-	var lastSeq int64
-	err := tx.QueryRow(ctx, s.sql(fmt.Sprintf(tallyHead, shelf.where())), limit).
-		Scan(&t.Rows, &t.NotDue, &lastSeq, &t.OldestSeconds, &t.OldestUntriedSeconds, &t.Reasons)
-	if err != nil || t.Rows < limit {
-		return t, err
+	addRest := func(row pgx.Row) error {
+		var rest int64
+		err := row.Scan(&rest)
+		t.grow(rest)
+		into[shelf] = t
+		return err
 	}
-	var rest int64
-	err = tx.QueryRow(ctx, s.sql(fmt.Sprintf(estimateRest, shelf.where())), lastSeq, sample).Scan(&rest)
-	t.grow(rest)
-	return t, err
+	counts.Queue(s.sql(fmt.Sprintf(tallyHead, shelf.where())), limit).QueryRow(func(row pgx.Row) error {
+		var lastSeq int64
+		err := row.Scan(&t.Rows, &t.NotDue, &lastSeq, &t.OldestSeconds, &t.OldestUntriedSeconds, &t.Reasons)
+		if into[shelf] = t; t.Rows >= limit {
+			estimates.Queue(s.sql(fmt.Sprintf(estimateRest, shelf.where())), lastSeq, sample).QueryRow(addRest)
+		}
+		return err
+	})
 }
 
 // grow adds rows that are taken to resemble those counted.
@@ -170,14 +179,15 @@ FROM strips, LATERAL (
 	FROM (SELECT seq FROM shelf WHERE seq > low AND seq <= high ORDER BY seq LIMIT $2) head
 ) sample`
 
-// Beyond the limit, about 300 pages picked across the table stand for all of it.
+// Beyond the limit, 100 evenly spaced pages stand for the whole table.
 const countDone = `
 WITH size AS (
-	SELECT least(100, 30000 / greatest(1, pg_relation_size('"outbox".events') / current_setting('block_size')::float8)) AS percent
+	SELECT pg_relation_size('"outbox".events') / current_setting('block_size')::bigint AS pages
 )
 SELECT n >= $1, CASE WHEN n < $1 THEN n ELSE greatest(n, (
-	SELECT count(*) * 100 / (SELECT percent FROM size)
-	FROM "outbox".events TABLESAMPLE SYSTEM ((SELECT percent FROM size)) REPEATABLE (0) WHERE %[1]s
+	SELECT avg((SELECT count(*) FILTER (WHERE %[1]s) FROM "outbox".events
+		WHERE ctid > ('(' || page || ',0)')::tid AND ctid < ('(' || page + 1 || ',0)')::tid)) * max(pages)
+	FROM size, LATERAL (SELECT pages * i / 200 AS page FROM generate_series(1, 199, 2) i) sample
 )::bigint) END
 FROM (SELECT count(*) AS n FROM (SELECT FROM "outbox".events WHERE %[1]s ORDER BY ` + doneAt + ` DESC LIMIT $1) head) counted`
 
