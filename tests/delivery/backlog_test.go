@@ -29,7 +29,7 @@ func TestRefusedEventWithAPileBehindIt(t *testing.T) {
 	r.awaitSleep()
 	assert.Less(t, rate(refusals.Load), 5.0, "retries a second")
 	assert.Positive(t, refusals.Load())
-	testenv.Eventually(t, "the pile to be set aside", func() bool { return r.count("waits_for = 'predecessor'") == pile })
+	r.awaitCount(pile, "waits_for = 'predecessor'")
 	assert.Less(t, rate(r.transactions), 200.0, "transactions a second")
 	r.roundTrip(got)
 }
