@@ -47,7 +47,7 @@ type Census struct {
 	Lease Lease
 }
 
-// Census counts up to limit rows of each shelf of unsent rows, and estimates larger ones.
+// Census counts up to limit rows of each shelf of unsent rows (fewer of the line), and estimates larger ones.
 func (s *Store) Census(ctx context.Context, limit int64) (Census, error) {
 	c := Census{Unsent: map[Shelf]Tally{}}
 	// On a busy machine each round trip waits for a core, so the statements go in two batches.
