@@ -69,17 +69,42 @@ func TestWritersDoNotNotifyUnlessARelaySleeps(t *testing.T) {
 	assert.Zero(t, r.notificationsDuring(func() { r.roundTrip(got); r.roundTrip(got) }), "with a relay that is awake")
 	require.NoError(t, silent.Commit(t.Context()))
 	r.requireAllDelivered(got)
+}
 
+// awaitWaking lets the relay fall asleep, and repeats disturb until it gives up the lock that makes writers
+// notify. Queueing for that lock catches the moment, however soon the relay sleeps again.
+func (r *rig) awaitWaking(disturb func()) {
+	r.t.Helper()
 	r.awaitSleep()
-	// Many events a commit keep the relay busy even where commits are slow.
-	testenv.Eventually(t, "a busy relay to get 50 commits without a notification", func() bool {
-		return r.notificationsDuring(func() {
-			for range 50 {
-				r.write(20, events{})
-			}
-		}) == 0
+	conn := testenv.Connect(r.t, r.db.URL).PgConn()
+	queued := conn.Exec(r.t.Context(), `SELECT pg_advisory_lock_shared(1868722296, 'outbox.events'::regclass::oid::integer)`)
+	lockIs := func(granted bool) bool {
+		return testenv.Value[bool](r.t, r.db,
+			`SELECT EXISTS (SELECT FROM pg_locks WHERE pid = $1 AND locktype = 'advisory' AND granted = $2)`, conn.PID(), granted)
+	}
+	testenv.Eventually(r.t, "a place in the lock's queue", func() bool { return lockIs(false) })
+	testenv.Eventually(r.t, "the relay to wake", func() bool {
+		disturb()
+		return lockIs(true)
 	})
-	r.requireAllDelivered(got)
+	require.NoError(r.t, queued.Close())
+}
+
+func TestABusyRelayStopsTheNotifications(t *testing.T) {
+	t.Run("many events in few commits", func(t *testing.T) {
+		r := newRig(t)
+		got := r.subscribe()
+		r.startActive()
+		r.awaitWaking(func() { r.write(500, events{}) })
+		r.requireAllDelivered(got)
+	})
+	t.Run("a streak of notifications at a low rate of events", func(t *testing.T) {
+		r := newRig(t)
+		r.startActive()
+		r.awaitWaking(func() {
+			r.db.Exec(t, `SELECT pg_notify('outbox_' || 'outbox.events'::regclass::oid, n::text) FROM generate_series(1, 200) n`)
+		})
+	})
 }
 
 func TestPollingOnlyAllowsTwoPhaseCommit(t *testing.T) {
