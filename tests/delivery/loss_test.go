@@ -55,6 +55,21 @@ func TestPromiseNoPhantoms(t *testing.T) {
 	assert.Equal(t, 3, got.Len())
 }
 
+// suspendWALWriter stops the process between two rounds. Within one it may hold a lock that every commit needs.
+func (r *rig) suspendWALWriter() {
+	r.t.Helper()
+	pid := testenv.Value[int](r.t, r.db, `SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'`)
+	testenv.Eventually(r.t, "the WAL writer to stop while idle", func() bool {
+		require.NoError(r.t, syscall.Kill(pid, syscall.SIGSTOP))
+		idle := testenv.Value[bool](r.t, r.db,
+			`SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $1 AND wait_event = 'WalWriterMain')`, pid)
+		if !idle {
+			require.NoError(r.t, syscall.Kill(pid, syscall.SIGCONT))
+		}
+		return idle
+	})
+}
+
 func TestPromiseNoPhantomsWithAsynchronousCommit(t *testing.T) {
 	t.Parallel()
 	server := testenv.NewPostgres(t, testenv.PostgresOptions{
@@ -66,12 +81,15 @@ func TestPromiseNoPhantomsWithAsynchronousCommit(t *testing.T) {
 	relay := r.startActive()
 
 	// With the WAL writer suspended, an asynchronous commit stays in memory, and the crash takes it back.
-	walWriter := testenv.Value[int](t, r.db, `SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'`)
-	require.NoError(t, syscall.Kill(walWriter, syscall.SIGSTOP))
+	r.suspendWALWriter()
 	for range 5 {
 		got.WaitFor(t, r.write(1, events{key: "k"})...)
 	}
 	relay.Kill()
+	// A commit that the relay left under way would flush the control row along with its own.
+	testenv.Eventually(t, "the relay's sessions to end", func() bool {
+		return testenv.Value[int](t, r.db, `SELECT count(*) FROM pg_stat_activity WHERE application_name = 'outbox-relay'`) == 0
+	})
 	r.db.Exec(t, `INSERT INTO control DEFAULT VALUES`)
 	server.Kill()
 	r.restartDatabase(server)
