@@ -8,7 +8,7 @@ import (
 )
 
 // feed is the reading stage. It returns when ctx ends.
-func (t *term) feed(ctx context.Context, pace *pacer) {
+func (t *term) feed(ctx context.Context, pace *pacer, sweepStarts <-chan int64) {
 	f := newFeeder(t.options.Line, t.line, time.Now)
 	retry := newBackoff()
 	timer := time.NewTimer(0)
@@ -39,6 +39,8 @@ func (t *term) feed(ctx context.Context, pace *pacer) {
 		select {
 		case <-t.line.toRead:
 		case <-timer.C:
+		case start := <-sweepStarts:
+			f.sweepFrom(start)
 		case <-ctx.Done():
 			return
 		}

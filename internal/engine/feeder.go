@@ -9,15 +9,12 @@ import (
 	"github.com/outbox-relay/relay/internal/schedule"
 )
 
-const (
-	// sweepEvery bounds how long a change made by hand goes unnoticed.
-	sweepEvery   = 10 * time.Second
-	writersEvery = 100 * time.Millisecond
-)
+const writersEvery = 100 * time.Millisecond
 
 // table is what the feeder needs of the outbox. store.Line documents the methods.
 type table interface {
 	Read(ctx context.Context, read event.Read) (event.Batch, error)
+	Head(ctx context.Context) (int64, error)
 	Writers(ctx context.Context) (event.Writers, error)
 	Release(ctx context.Context, waiting []event.Version) ([]*event.Row, int64, error)
 	Due(ctx context.Context, limit int) ([]event.Version, time.Duration, error)
@@ -40,7 +37,9 @@ type feeder struct {
 	rewinds int
 
 	// When each chore is next due.
-	sweepAt, writersAt, dueAt, probeAt, walkAt time.Time
+	writersAt, dueAt, probeAt, walkAt time.Time
+	sweepDue                          bool
+	sweepStart                        int64
 	// Where the chores that take several turns have got to.
 	overdue     bool // delayed rows may be due and still out of line
 	expireAfter int64
@@ -75,9 +74,9 @@ func (f *feeder) pass(ctx context.Context) (report scanReport, err error) {
 	return report, err
 }
 
-// nextChore is when pass has something to do even if nobody asks for a read.
+// nextChore is the latest time for the next pass, even if nobody asks for a read.
 func (f *feeder) nextChore() time.Time {
-	next := f.sweepAt
+	next := f.now().Add(sweepEvery)
 	if ask(f.line, (*schedule.Scheduler).TakesMore) {
 		next = earliest(next, earliest(f.dueAt, earliest(f.probeAt, f.walkAt)))
 	}
@@ -109,23 +108,6 @@ func (f *feeder) sampleWriters(ctx context.Context) error {
 	}
 	f.writersAt = f.now().Add(writersEvery)
 	f.line.with(func(s *schedule.Scheduler) { s.SawWriters(writers) })
-	return nil
-}
-
-func (f *feeder) sweep(ctx context.Context) error {
-	now := f.now()
-	if now.Before(f.sweepAt) {
-		return nil
-	}
-	first := f.sweepAt.IsZero()
-	if f.sweepAt = now.Add(sweepEvery); first {
-		return nil // A new scheduler reads everything anyway.
-	}
-	batch, err := f.table.Read(ctx, ask(f.line, (*schedule.Scheduler).PlanSweep))
-	if err != nil {
-		return err
-	}
-	f.line.with(func(s *schedule.Scheduler) { s.Swept(batch) })
 	return nil
 }
 

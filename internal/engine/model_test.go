@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -120,6 +121,15 @@ func (m *modelTable) Read(_ context.Context, read event.Read) (batch event.Batch
 			m.findHolds(row)
 		}
 		return event.Batch{Loaded: loaded, Scanned: scanned, Epoch: event.Epoch{Releases: m.changes, Edits: m.edits, Server: 1}, LastSeq: m.lastSeq, Now: m.now}
+	})
+}
+
+func (m *modelTable) Head(context.Context) (int64, error) {
+	return statement(m, func() int64 {
+		if head := m.where(1, (*modelRow).inLine); len(head) > 0 {
+			return head[0].seq
+		}
+		return math.MaxInt64
 	})
 }
 

@@ -52,6 +52,7 @@ type world struct {
 
 	line    *line
 	feeder  *feeder
+	sweptAt time.Time
 	flights []*modelFlight
 	// strays were published by a relay that has since died, and may still arrive.
 	strays  []*modelFlight
@@ -103,6 +104,10 @@ func (w *world) restart() {
 func (w *world) pass() {
 	if w.lost && (w.calm || w.chance(3)) || w.chance(80) {
 		w.restart()
+	}
+	if w.table.now.Sub(w.sweptAt) >= sweepEvery {
+		w.sweptAt = w.table.now
+		w.feeder.sweepFrom(sweepStart(w.t.Context(), w.table))
 	}
 	w.line.with((*schedule.Scheduler).Poll)
 	_, _ = w.feeder.pass(w.t.Context()) // The errors are the world's own making.

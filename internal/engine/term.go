@@ -76,7 +76,9 @@ func (t *term) deliver(ctx context.Context) {
 	if t.options.Listen {
 		stages.Go(func() { t.listen(working, pace) })
 	}
-	stages.Go(func() { t.feed(working, pace) })
+	sweepStarts := make(chan int64)
+	stages.Go(func() { scout(working, t.options.Line, sweepStarts) })
+	stages.Go(func() { t.feed(working, pace, sweepStarts) })
 	stages.Go(func() { t.mark(marking) })
 	stages.Go(func() {
 		defer stop()

@@ -58,10 +58,10 @@ func (s *Scheduler) planLoad(read *event.Read, k *key) {
 	s.loading = append(s.loading, load{k, count})
 }
 
-// PlanSweep starts a read of the head of the whole line, which Swept or Rewind must end.
-func (s *Scheduler) PlanSweep() event.Read {
+// PlanSweep starts a read of the line from seq start, seen or not, which Swept or Rewind must end.
+func (s *Scheduler) PlanSweep(start int64) event.Read {
 	s.reading = true
-	return event.Read{Scan: []event.Range{{Lo: math.MinInt64, Hi: math.MaxInt64}}, Limit: s.limits.Batch}
+	return event.Read{Scan: []event.Range{{Lo: start, Hi: math.MaxInt64}}, Limit: s.limits.Batch}
 }
 
 // Swept rewinds if the sweep found a row that entered the line unannounced, as by a manual UPDATE.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -45,6 +46,8 @@ SELECT e.* FROM unnest($4::bigint[], $5::bigint[]) AS r (lo, hi), LATERAL (
 ) AS e LIMIT $6`
 
 const loadLine = `SELECT ` + rowColumns + ` FROM "outbox".events WHERE seq = ANY ($4) AND ` + inLine + ` ORDER BY seq`
+
+const readHead = `SELECT seq FROM "outbox".events WHERE ` + inLine + ` ORDER BY seq LIMIT 1`
 
 const readEpoch = `
 SELECT coalesce((SELECT value FROM "outbox".epoch WHERE by_relay), 0),
@@ -94,6 +97,18 @@ func (l Line) Read(ctx context.Context, read event.Read) (event.Batch, error) {
 		return result, l.findHolds(ctx, rows, *stuck, &result)
 	}
 	return result, nil
+}
+
+// Head returns the lowest seq in line, or math.MaxInt64 if the line is empty.
+func (l Line) Head(ctx context.Context) (int64, error) {
+	head, err := query(ctx, l.Store, pgx.RowTo[int64], readHead)
+	if err != nil {
+		return 0, fmt.Errorf("find the head of the line: %w", err)
+	}
+	if len(head) == 0 {
+		return math.MaxInt64, nil
+	}
+	return head[0], nil
 }
 
 func (l Line) collect(into *[]*event.Row) func(pgx.Rows) error {
