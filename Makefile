@@ -1,6 +1,6 @@
 # Each target sets up what it needs; see docs/development.md.
 
-GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
+GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.16.0
 MODULES := $(dir $(wildcard go.mod bench/go.mod))
 PKG ?= ./...
 TESTFLAGS ?=

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -124,7 +124,7 @@ func (w *writer) write(ctx context.Context, key string, count int) ([]check.Even
 	events := make([]check.Event, count)
 	ids, versions, sums := make([]string, count), make([]int64, count), make([]int64, count)
 	for i := range events {
-		id, version := uuid.NewString(), last-int64(count-1-i)
+		id, version := uuid.New().String(), last-int64(count-1-i)
 		payload := fmt.Sprintf(`{"id": %q,  "version":%d, "note":"é\u0000%s"}`, id, version, strings.Repeat("x", w.random.IntN(300)))
 		events[i] = check.Event{ID: id, Key: key, Version: version, Sum: check.Sum([]byte(payload))}
 		statement, exchange := viaInsert, mainExchange

@@ -1,7 +1,7 @@
 # Build from the root of the checkout:
 #
 #   docker build -f deploy/Dockerfile --build-arg VERSION="$(git describe --tags --always)" -t outbox-relay .
-FROM --platform=$BUILDPLATFORM golang:1.26.8-bookworm AS source
+FROM --platform=$BUILDPLATFORM golang:1.27.5-bookworm AS source
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

@@ -2,8 +2,8 @@ package inbox_test
 
 import (
 	"testing"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
@@ -31,7 +31,7 @@ func claim(t *testing.T, db *testenv.Database, consumer, id string) bool {
 func TestAnIDIsClaimedOnceByEachConsumer(t *testing.T) {
 	t.Parallel()
 	db := newInbox(t)
-	id := uuid.NewString()
+	id := uuid.New().String()
 	assert.True(t, claim(t, db, "billing", id))
 	assert.False(t, claim(t, db, "billing", id))
 	assert.False(t, testenv.Value[bool](t, db, `SELECT inbox.claim('billing', $1::uuid)`, id))

@@ -3,8 +3,8 @@ package migrations_test
 import (
 	"fmt"
 	"testing"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/stretchr/testify/assert"
@@ -61,7 +61,7 @@ func TestEnqueueTakesWhatDriversBind(t *testing.T) {
 			assert.Equal(t, fmt.Sprintf(`t|k|%s|{"h": 1}|5|9`, want), stored(id))
 		}
 
-		own := uuid.NewString()
+		own := uuid.New().String()
 		id, err := bind(t, conn, `SELECT outbox.enqueue($1, $2, headers => $3, payload_bytes => $4, id => $5::uuid)`,
 			[]uint32{text, payloadType, payloadType, pgtype.ByteaOID, text}, "t", "", "", `\x00ff`, own)
 		require.NoError(t, err, "NULLs bound as %s", payloadAs)

@@ -3,8 +3,7 @@ package outbox
 import (
 	"encoding/json"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // Event is one row of the outbox. It needs Type, and exactly one of Payload and PayloadBytes.

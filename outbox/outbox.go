@@ -9,8 +9,8 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/outbox-relay/relay/migrations"
@@ -78,7 +78,7 @@ func write[R any](ctx context.Context, o *Outbox, exec func(context.Context, str
 	how := o.insert
 	ids, rows := make([]uuid.UUID, len(events)), make([]row, len(events))
 	for i, e := range events {
-		if e.ID != uuid.Nil {
+		if e.ID != uuid.Nil() {
 			how = o.enqueue
 		}
 		r, err := newRow(e, trace)

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+	"uuid"
 
-	"github.com/google/uuid"
 	"go.opentelemetry.io/otel/propagation"
 )
 
@@ -52,10 +52,8 @@ func newRow(e Event, trace propagation.MapCarrier) (r row, err error) {
 	if r.Headers, err = encodeHeaders(e.Headers, trace); err != nil {
 		return r, fmt.Errorf("encode Headers: %w", err)
 	}
-	if r.ID == uuid.Nil {
-		if r.ID, err = uuid.NewV7(); err != nil {
-			return r, err
-		}
+	if r.ID == uuid.Nil() {
+		r.ID = uuid.NewV7()
 	}
 	return r, r.checkText()
 }

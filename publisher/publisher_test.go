@@ -159,7 +159,7 @@ func TestCloseEndsABlockedWrite(t *testing.T) {
 	proxy, url := testenv.NewProxy(t, testenv.NewVhost(t).URL)
 	s := newSender(t, url)
 	proxy.Silence()
-	s.Publish(&message{Publishing: amqp.Publishing{Body: make([]byte, 64<<20)}})
+	s.Publish(&message{Body: make([]byte, 64<<20)})
 	s.Close()
 	require.Equal(t, publisher.Unknown, s.await(t, 1)[0].Outcome)
 }

@@ -6,8 +6,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // Event is one thing to deliver.
@@ -27,7 +26,7 @@ type Keys func(r *rand.Rand, n int) string
 func NoKeys(*rand.Rand, int) string { return "" }
 
 // UniqueKeys gives each event a key of its own.
-func UniqueKeys(*rand.Rand, int) string { return uuid.NewString() }
+func UniqueKeys(*rand.Rand, int) string { return uuid.New().String() }
 
 // Uniform picks among count keys at random.
 func Uniform(count int) Keys {
@@ -93,7 +92,7 @@ func (s Spec) newID() uuid.UUID {
 	if s.RandomIDs {
 		return uuid.New()
 	}
-	return uuid.Must(uuid.NewV7())
+	return uuid.NewV7()
 }
 
 // payloads makes a few JSON bodies of each size. They are random, so that no compression flatters anyone.

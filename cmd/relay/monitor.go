@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"go.uber.org/zap"
 
 	"github.com/outbox-relay/relay/internal/engine"

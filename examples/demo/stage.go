@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 
 	"github.com/outbox-relay/relay/internal/testenv"
 )
@@ -143,7 +143,7 @@ func await(ctx context.Context, what string, done func() bool) error {
 		}
 		return false, errors.New("gave up waiting for " + what)
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(200*time.Millisecond)), backoff.WithMaxElapsedTime(testenv.Patience))
-	return err
+	return backoff.LastError(err)
 }
 
 // sharedWriter lets several programs write to one place.

@@ -9,8 +9,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
@@ -58,7 +58,7 @@ func (q quote) reply(ctx context.Context, tx pgx.Tx, request inbox.Message) erro
 func ask(ctx context.Context, s example.Servers) error {
 	request := outbox.Event{
 		Type: "quote.requested", Payload: []byte(`{"kilograms":12}`),
-		CorrelationID: uuid.NewString(), ReplyTo: replyQueue, TTL: deadline,
+		CorrelationID: uuid.New().String(), ReplyTo: replyQueue, TTL: deadline,
 	}
 	if err := s.Enqueue(ctx, request); err != nil {
 		return err

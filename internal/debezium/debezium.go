@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -44,7 +44,7 @@ func Install(ctx context.Context, conn *pgx.Conn, schema, table string) error {
 		return tag, backoff.Permanent(err)
 	}, backoff.WithMaxElapsedTime(patience))
 	if err != nil {
-		return fmt.Errorf("relay table %q: %w", table, err)
+		return fmt.Errorf("relay table %q: %w", table, backoff.LastError(err))
 	}
 	return nil
 }

@@ -2,8 +2,8 @@ package debezium_test
 
 import (
 	"testing"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -30,7 +30,7 @@ func TestAnUnchangedApplicationIsRelayed(t *testing.T) {
 	orders := vhost.Subscribe(t, "events", "Order.#")
 	testenv.NewRelay(t, env)
 
-	first, second := uuid.NewString(), uuid.NewString()
+	first, second := uuid.New().String(), uuid.New().String()
 	_, err := testenv.Connect(t, url).Exec(t.Context(), `BEGIN; `+insertOne+`; ROLLBACK;
 		INSERT INTO outboxevent VALUES ('`+first+`', 'Order', '7', 'OrderCreated', '{"total": 1.50}'),
 			('`+second+`', 'Order', '7', 'OrderDeleted', NULL);

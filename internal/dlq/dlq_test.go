@@ -73,7 +73,7 @@ func TestRedriveSomeByIDAndTheRest(t *testing.T) {
 		require.NoError(t, err)
 		return result
 	}
-	assert.Equal(t, 100, redrive(dlq.RedriveOptions{Selection: dlq.Selection{Limit: 100}}).Moved)
+	assert.Equal(t, 100, redrive(dlq.RedriveOptions{Limit: 100}).Moved)
 	for i, d := range arrived.Wait(t, 100) {
 		require.Equal(t, strconv.Itoa(i), d.MessageId)
 	}

@@ -3,8 +3,7 @@ package event
 
 import (
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // Status is the status column.

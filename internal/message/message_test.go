@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"uuid"
 
 	cloudevents "github.com/cloudevents/sdk-go/v2/event"
-	"github.com/google/uuid"
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/require"
 
@@ -26,7 +26,7 @@ var (
 func build(t *testing.T, format config.Format, content event.Content) amqp.Publishing {
 	t.Helper()
 	content.Type, content.CreatedAt = "order.\"created\"\n", written
-	m, err := message.NewBuilder(format, "my shop").Build(&event.Row{Version: event.Version{ID: id}, Seq: 7, Key: "k\\1", Content: &content})
+	m, err := message.NewBuilder(format, "my shop").Build(&event.Row{ID: id, Seq: 7, Key: "k\\1", Content: &content})
 	require.NoError(t, err)
 	return m
 }

@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/outbox-relay/relay/internal/store"
 )

@@ -66,8 +66,7 @@ var errMalformed = errors.New("not a valid URL or DSN: write postgres://user:pas
 	"check its parameters, and percent-encode any of @ : / ? # % in the password")
 
 func explain(err error) error {
-	var file *fs.PathError
-	if errors.As(err, &file) {
+	if file, ok := errors.AsType[*fs.PathError](err); ok {
 		return file
 	}
 	return errMalformed

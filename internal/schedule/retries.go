@@ -3,8 +3,7 @@ package schedule
 import (
 	"math"
 	"slices"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/outbox-relay/relay/internal/event"
 )

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"uuid"
 
-	"github.com/cenkalti/backoff/v5"
-	"github.com/google/uuid"
+	"github.com/cenkalti/backoff/v7"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -56,7 +56,7 @@ func (s *Store) Amend(ctx context.Context, a Amendment, ids []uuid.UUID, shelves
 	}
 	changed, err := backoff.Retry(ctx, attempt, backoff.WithMaxTries(10))
 	if err != nil {
-		return 0, fmt.Errorf("change events: %w", err)
+		return 0, fmt.Errorf("change events: %w", backoff.LastError(err))
 	}
 	return changed, nil
 }

@@ -77,8 +77,7 @@ func prepareSession(ctx context.Context, conn *pgx.Conn, batch *pgx.Batch) error
 
 // lostServer reports whether err means that the server is silent, gone or no longer the primary.
 func lostServer(err error) bool {
-	var fromServer *pgconn.PgError
-	if errors.As(err, &fromServer) {
+	if fromServer, ok := errors.AsType[*pgconn.PgError](err); ok {
 		const readOnly = "25006"
 		return fromServer.Code == readOnly || fromServer.SeverityUnlocalized == "FATAL"
 	}

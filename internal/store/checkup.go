@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/outbox-relay/relay/internal/postgres"
@@ -69,7 +69,7 @@ func (s *Store) TryListen(ctx context.Context) error {
 	if !direct {
 		return ErrPooled
 	}
-	channel := pgx.Identifier{"doctor_" + uuid.NewString()}.Sanitize()
+	channel := pgx.Identifier{"doctor_" + uuid.New().String()}.Sanitize()
 	if _, err := conn.Exec(ctx, "LISTEN "+channel); err != nil {
 		return err
 	}

@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"math"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/outbox-relay/relay/internal/event"
 )
@@ -63,7 +62,7 @@ func (c *columns) time() (t time.Time, finite bool) {
 //
 //nolint:gosec // The columns' types and checks bound each conversion.
 func (l Line) decodeRow(c columns) *event.Row {
-	row := &event.Row{Version: event.Version{ID: uuid.UUID(c.next()), Revision: int32(c.integer())}, Seq: c.integer(), Key: c.text("")}
+	row := &event.Row{ID: uuid.UUID(c.next()), Revision: int32(c.integer()), Seq: c.integer(), Key: c.text("")}
 	payloadSize, headersSize := int(c.integer()), int(c.integer())
 	row.Size, row.Attempts, row.Retry, row.Unrouted = payloadSize+headersSize, int32(max(c.integer(), 0)), c.flag(), c.flag()
 	createdAt, finite := c.time()

@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 const maxFileBytes = 1 << 20
@@ -113,24 +111,27 @@ func readYAML(content []byte) (*yaml.Node, []Finding) {
 	}
 }
 
-var yamlLine = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)$`)
-
 // yamlFindings quotes the line of a syntax error, which shows a tab or a no-break space for what it is.
 func yamlFindings(err error, lines []string) []Finding {
 	if err == nil {
 		return nil
 	}
-	messages := []string{err.Error()}
-	if several, ok := errors.AsType[*yaml.TypeError](err); ok {
-		messages = several.Errors
+	problems := []*yaml.LoadError{{Message: err.Error()}}
+	if several, ok := errors.AsType[*yaml.LoadErrors](err); ok {
+		problems = several.Errors
+	} else if one, ok := errors.AsType[*yaml.LoadError](err); ok {
+		problems[0] = one
 	}
 	var findings []Finding
-	for _, message := range messages {
-		parts := yamlLine.FindStringSubmatch(message)
-		line, _ := strconv.Atoi(parts[1])
-		message = "not valid YAML: " + parts[2]
-		if line > 0 && line <= len(lines) {
-			message += fmt.Sprintf(", at or after %+.80q", lines[line-1])
+	for _, problem := range problems {
+		line, message := problem.Mark.Line, "not valid YAML: "+problem.Message
+		if problem.Stage == yaml.ScannerStage { // It notices a broken token only at the next one.
+			line = cmp.Or(problem.ContextMark.Line, line)
+		} else if start := problem.ContextMark.Line; start > 0 && start < line {
+			message += fmt.Sprintf(" in what starts on line %d", start)
+		}
+		if line > 0 && line <= len(lines) && lines[line-1] != "" {
+			message += fmt.Sprintf(", near %+.80q", lines[line-1])
 		}
 		if lines != nil {
 			message += "; indent with spaces, quote patterns that start with * or #, and save as UTF-8"

@@ -36,7 +36,7 @@ func TestEachMistakeIsReportedOnceWithItsLine(t *testing.T) {
 		"queues:\n  - type: classic":  "2: the queue needs a name",
 		"queues:\n  - name: amq.q":    `2: names that start with "amq."`,
 		"queues:\n  - name: q\u00a0x": "2: the name \"q\\u00a0x\" has an invisible character",
-		"queues:\n  - name: q\n    type:\u00a0stream\n    retry: []": `3: not valid YAML: could not find expected ':', at or after "    type:\u00a0stream"`,
+		"queues:\n  - name: q\n    type:\u00a0stream\n    retry: []": `3: not valid YAML: could not find expected ':', near "    type:\u00a0stream"`,
 		"queues:\n\t- name: q":                                               "2: not valid YAML",
 		"queues: []\n---\nqueues: []":                                        "2: a second YAML document",
 		"queues:\n  - name: " + strings.Repeat("q", 252):                     "2: the name leaves no room",
@@ -47,6 +47,7 @@ func TestEachMistakeIsReportedOnceWithItsLine(t *testing.T) {
 		"exchanges:\n  - {name: e, type: fanout, bindings: [{exchange: e}]}": `2: exchange "e" is bound to itself`,
 
 		queue + "    retyr:\n      - 1s":                       `3: unknown field "retyr" in a queue; did you mean "retry"?`,
+		queue + "    retry: [1s, 2s\n":                         "4: not valid YAML: did not find expected ',' or ']' in what starts on line 3;",
 		queue + "    name: r":                                  `3: not valid YAML: mapping key "name" already defined`,
 		queue + "  - {name: q, type: stream}":                  `3: queue "q" is already declared on line 2`,
 		queue + "  - {name: q.dlq, type: stream}":              `3: queue "q.dlq" is already declared as a helper of queue "q"`,

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -20,7 +20,7 @@ func TestEveryWriterColumnReachesTheMessage(t *testing.T) {
 	r.env["RELAY_SOURCE"] = "shop"
 	r.start()
 
-	id, created := uuid.NewString(), time.Date(2024, 2, 29, 12, 30, 45, 0, time.UTC)
+	id, created := uuid.New().String(), time.Date(2024, 2, 29, 12, 30, 45, 0, time.UTC)
 	r.db.Exec(t, `
 		INSERT INTO outbox.events (id, type, key, payload, content_type, headers, exchange, routing_key,
 			correlation_id, reply_to, priority, ttl_ms, deliver_at, created_at)
