@@ -34,6 +34,8 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler, log
 	if server.Shutdown(grace) != nil {
 		_ = server.Close() // The listener is closed already, and that is all it reports on.
 	}
-	<-ended
+	if err := <-ended; !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
 	return nil
 }
