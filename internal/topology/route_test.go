@@ -133,3 +133,15 @@ func TestRouteSaysWhatItCannotKnow(t *testing.T) {
 	_, err = plan.Route("missing", "a", nil)
 	require.ErrorContains(t, err, `no exchange "missing"`)
 }
+
+func TestHeadersOnTheCommandLineAreTypedAsInTheFile(t *testing.T) {
+	t.Parallel()
+	for written, want := range map[string]any{
+		"2": int64(2), "0": int64(0), "1.5": 1.5, "false": false, `"2"`: "2", "eu": "eu",
+		"": "", "010": "010", "null": "null", "2 # two": "2 # two", "[1]": "[1]", "a: b": "a: b", "*": "*", "a=b": "a=b",
+	} {
+		headers, err := topology.ParseHeaders([]string{"h=" + written})
+		require.NoError(t, err)
+		assert.Equal(t, want, headers["h"], written)
+	}
+}

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -107,14 +108,19 @@ func ParseHeaders(pairs []string) (amqp.Table, error) {
 		if !found {
 			return nil, fmt.Errorf("header %q must be NAME=VALUE", pair)
 		}
-		if text, err := strconv.Unquote(value); err == nil {
-			headers[name] = text
-			continue
-		}
-		var r report
-		if headers[name] = r.fieldOf(&yaml.Node{Kind: yaml.ScalarNode, Value: value}, name); headers[name] == nil {
-			headers[name] = value
-		}
+		headers[name] = headerValue(value)
 	}
 	return headers, nil
+}
+
+// headerValue keeps as text whatever is not one valid scalar to YAML.
+func headerValue(value string) any {
+	if text, err := strconv.Unquote(value); err == nil {
+		return text
+	}
+	var document yaml.Node
+	if yaml.Unmarshal([]byte(value), &document) != nil || len(document.Content) == 0 || document.Content[0].Value != value {
+		return value
+	}
+	return cmp.Or[any](new(report).fieldOf(document.Content[0], "a header"), value)
 }
