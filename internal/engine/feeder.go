@@ -14,7 +14,7 @@ const writersEvery = 100 * time.Millisecond
 // table is what the feeder needs of the outbox. store.Line documents the methods.
 type table interface {
 	Read(ctx context.Context, read event.Read) (event.Batch, error)
-	Head(ctx context.Context) (int64, error)
+	HeadOfLine(ctx context.Context, from int64) (int64, error)
 	Writers(ctx context.Context) (event.Writers, error)
 	Release(ctx context.Context, waiting []event.Version) ([]*event.Row, int64, error)
 	Due(ctx context.Context, limit int) ([]event.Version, time.Duration, error)

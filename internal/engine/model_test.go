@@ -124,9 +124,9 @@ func (m *modelTable) Read(_ context.Context, read event.Read) (batch event.Batch
 	})
 }
 
-func (m *modelTable) Head(context.Context) (int64, error) {
+func (m *modelTable) HeadOfLine(_ context.Context, from int64) (int64, error) {
 	return statement(m, func() int64 {
-		if head := m.where(1, (*modelRow).inLine); len(head) > 0 {
+		if head := m.where(1, func(r *modelRow) bool { return r.inLine() && r.seq >= from }); len(head) > 0 {
 			return head[0].seq
 		}
 		return math.MaxInt64

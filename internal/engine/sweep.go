@@ -24,7 +24,7 @@ func scout(ctx context.Context, t table, starts chan<- int64) {
 }
 
 func sweepStart(ctx context.Context, t table) int64 {
-	head, err := t.Head(ctx)
+	head, err := t.HeadOfLine(ctx, math.MinInt64)
 	if err != nil {
 		return math.MinInt64 // The sweep goes the whole way, and reports the error if it lasts.
 	}

@@ -44,7 +44,7 @@ func (t *Tidier) Run(ctx context.Context) {
 			return
 		case <-t.due:
 			// A failure costs only speed, and the engine reports an outage.
-			if next, err := t.outbox.HeadOfLine(ctx, head); err == nil {
+			if next, err := t.outbox.HeadOfLine(ctx, head); err == nil && next != store.NoHead {
 				head = next
 			}
 		}

@@ -201,12 +201,3 @@ func (s *Store) CountDone(ctx context.Context, shelf Shelf, limit int64) (t Tall
 	}
 	return t, nil
 }
-
-// HeadOfLine returns the lowest seq in line that is not below from, or from if there is none.
-func (s *Store) HeadOfLine(ctx context.Context, from int64) (head int64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
-	defer cancel()
-	sql := `SELECT coalesce((SELECT seq FROM "outbox".events WHERE ` + ShelfLine.where() + ` AND seq >= $1 ORDER BY seq LIMIT 1), $1)`
-	err = s.onIndexes(ctx, func(tx pgx.Tx) error { return tx.QueryRow(ctx, s.sql(sql), from).Scan(&head) })
-	return head, err
-}

@@ -47,7 +47,7 @@ SELECT e.* FROM unnest($4::bigint[], $5::bigint[]) AS r (lo, hi), LATERAL (
 
 const loadLine = `SELECT ` + rowColumns + ` FROM "outbox".events WHERE seq = ANY ($4) AND ` + inLine + ` ORDER BY seq`
 
-const readHead = `SELECT seq FROM "outbox".events WHERE ` + inLine + ` ORDER BY seq LIMIT 1`
+const readHead = `SELECT coalesce((SELECT seq FROM "outbox".events WHERE seq >= $1 AND ` + inLine + ` ORDER BY seq LIMIT 1), $2)`
 
 const readEpoch = `
 SELECT coalesce((SELECT value FROM "outbox".epoch WHERE by_relay), 0),
@@ -99,16 +99,15 @@ func (l Line) Read(ctx context.Context, read event.Read) (event.Batch, error) {
 	return result, nil
 }
 
-// Head returns the lowest seq in line, or math.MaxInt64 if the line is empty.
-func (l Line) Head(ctx context.Context) (int64, error) {
-	head, err := query(ctx, l.Store, pgx.RowTo[int64], readHead)
-	if err != nil {
-		return 0, fmt.Errorf("find the head of the line: %w", err)
-	}
-	if len(head) == 0 {
-		return math.MaxInt64, nil
-	}
-	return head[0], nil
+// NoHead is the head of an empty line. It comes after every seq.
+const NoHead int64 = math.MaxInt64
+
+// HeadOfLine returns the lowest seq in line that is not below from, or NoHead.
+func (s *Store) HeadOfLine(ctx context.Context, from int64) (head int64, err error) {
+	ctx, cancel := context.WithTimeout(ctx, queryTimeout)
+	defer cancel()
+	err = s.onIndexes(ctx, func(tx pgx.Tx) error { return tx.QueryRow(ctx, s.sql(readHead), from, NoHead).Scan(&head) })
+	return head, err
 }
 
 func (l Line) collect(into *[]*event.Row) func(pgx.Rows) error {
