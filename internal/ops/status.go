@@ -167,15 +167,17 @@ func ReadReport(ctx context.Context, outbox *store.Store, limit int64) (r Report
 	var sent, discarded store.Tally
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() (err error) {
+		r.Status, err = ReadStatus(ctx, outbox, limit)
+		return err
+	})
+	group.Go(func() (err error) {
 		if sent, err = outbox.CountDone(ctx, store.ShelfSent, limit); err != nil {
 			return err
 		}
 		discarded, err = outbox.CountDone(ctx, store.ShelfDiscarded, limit)
 		return err
 	})
-	// This is the longer half. Starting it here gives it the connection that is already open.
-	r.Status, err = ReadStatus(ctx, outbox, limit)
-	if err := cmp.Or(group.Wait(), err); err != nil {
+	if err := group.Wait(); err != nil {
 		return r, err
 	}
 	r.Sent, r.Discarded = sent.Rows, discarded.Rows
